@@ -1,0 +1,62 @@
+"""Which forecaster is really better on irregularly sampled data."""
+
+from typing import TYPE_CHECKING
+
+from ungrid.errors import UngridError, UngridWarning
+from ungrid.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from ungrid.evaluation.evaluate import evaluate
+    from ungrid.evaluation.result import Result
+    from ungrid.evaluation.score import score
+    from ungrid.hookspecs import Entry, hookimpl
+    from ungrid.models.protocol import Model, Training
+    from ungrid.observations.set import ObservationSet
+    from ungrid.progress import show_progress
+    from ungrid.sources import read
+    from ungrid.tasks.batch import Batch, Prediction
+    from ungrid.tasks.forecast import Forecast
+    from ungrid.tasks.splits import Split
+
+__all__ = [
+    "Batch",
+    "Entry",
+    "Forecast",
+    "Model",
+    "ObservationSet",
+    "Prediction",
+    "Result",
+    "Split",
+    "Training",
+    "UngridError",
+    "UngridWarning",
+    "evaluate",
+    "hookimpl",
+    "read",
+    "score",
+    "show_progress",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "Batch": "tasks.batch",
+        "Entry": "hookspecs",
+        "Forecast": "tasks.forecast",
+        "Model": "models.protocol",
+        "ObservationSet": "observations.set",
+        "Prediction": "tasks.batch",
+        "Result": "evaluation.result",
+        "Split": "tasks.splits",
+        "Training": "models.protocol",
+        "evaluate": "evaluation.evaluate",
+        "hookimpl": "hookspecs",
+        "read": "sources",
+        "score": "evaluation.score",
+        "show_progress": "progress",
+    },
+)
+
+
+def __dir__() -> list[str]:
+    return __all__

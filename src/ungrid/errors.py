@@ -1,0 +1,36 @@
+"""The errors and warnings that ungrid addresses to its users."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UngridError(ValueError):
+    """A mistake in the input. Its message names the cause and the mend."""
+
+
+class MissingExtraError(UngridError, ImportError):
+    """A feature needs a package that is not installed."""
+
+
+class UngridWarning(UserWarning):
+    """Something was left out, merged or assumed on the way to a result."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[object]) -> UngridError:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    names = {str(option).lower(): str(option) for option in known}
+    if nearest := get_close_matches(str(name).lower(), names, n=1):
+        return UngridError(f"Unknown {kind} {name!r}. Did you mean {names[nearest[0]]!r}?")
+    return UngridError(f"Unknown {kind} {name!r}. Choose from: {listed(names.values(), 30)}.")
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Names for a message, cut short where there are many."""
+    shown = [str(name) for name in names]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 window" or "2,000 windows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,56 @@
+"""How ungrid compiles its inner loops and spreads them over threads.
+
+Kernels release the GIL and run in plain Python threads. Unlike numba's own `parallel=True`,
+that is safe under fork and beside torch's OpenMP, and it compiles several times faster.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_ROWS_PER_PIECE = 100_000
+
+
+def kernel(function: _Function, **options: Any) -> _Function:
+    """Compile `function` on first use, and keep the machine code for the next run."""
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
+        return numba.njit(**options)(function)
+
+
+def vector_kernel(function: _Function) -> _Function:
+    """A `kernel` whose sums may be reordered, so that its loops use vector instructions."""
+    return kernel(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def pieces(offsets: Ints, rows: int) -> list[tuple[int, int]]:
+    """Cut the segments that `offsets` bound into runs of about `rows` rows each."""
+    if offsets[-1] - offsets[0] <= rows:
+        return [(0, len(offsets) - 1)]
+    cuts = np.searchsorted(offsets, np.arange(offsets[0] + rows, offsets[-1], rows))
+    edges = np.unique([0, *cuts, len(offsets) - 1]).tolist()
+    return list(zip(edges[:-1], edges[1:], strict=True))
+
+
+def in_threads(loop: Callable[..., Any], offsets: Ints, *arguments: Any) -> list[Any]:
+    """Call `loop(first, last, offsets, *arguments)` on runs of segments, in parallel.
+
+    The runs depend on the data alone, so the number of threads (`NUMBA_NUM_THREADS`) never
+    changes a result.
+    """
+    runs = pieces(offsets, _ROWS_PER_PIECE)
+    if len(runs) == 1:
+        return [loop(*runs[0], offsets, *arguments)]
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+        return list(pool.map(lambda run: loop(*run, offsets, *arguments), runs))

@@ -1,0 +1,195 @@
+"""The observation set: what was measured, when, and nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ungrid.errors import UngridError, counted, unknown_name
+from ungrid.kernels import Flags, Floats, Ints
+from ungrid.observations.clock import Clock, Tick, Ticks
+from ungrid.observations.labels import Labels
+from ungrid.ragged import count_up_to, group_rows, offsets_of, reduce_segments, rows_of, spread
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ObservationSet:
+    """Immutable flat columns, sorted by sample, channel and time. Missing means absent.
+
+    A *sample* is one patient, station or storm; a *channel* is one measured quantity; a *series*
+    is one channel of one sample. Only series that hold an observation are stored.
+
+    Attributes:
+        samples: The samples' names, sorted.
+        channels: The channels' names, sorted.
+        static: Which channels are facts about a sample, such as age. They are always context
+            and never targets.
+        series_sample: Each series' index into `samples`.
+        series_channel: Each series' index into `channels`.
+        offsets: Series i is rows `offsets[i]:offsets[i + 1]` of `time` and `value`.
+        time: Ticks of `clock`.
+        value: Finite numbers, in the data's own units.
+        counts: What was merged or left out on the way in, such as `repeated_times`.
+        notes: How the source was read, in sentences for the user.
+    """
+
+    clock: Clock
+    samples: pd.Index
+    channels: pd.Index
+    static: Flags
+    series_sample: Ints
+    series_channel: Ints
+    offsets: Ints
+    time: Ticks
+    value: Floats
+    counts: Mapping[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for column in vars(self).values():
+            if isinstance(column, np.ndarray):
+                column.flags.writeable = False
+
+    @classmethod
+    def from_columns(
+        cls,
+        time: Any,
+        value: Any,
+        sample: Any = None,
+        channel: Any = None,
+        *,
+        static: Collection[object] = (),
+    ) -> ObservationSet:
+        """Build a set from columns of equal length, in any row order.
+
+        Rows whose value is NaN are left out, rows that repeat a (sample, channel, time) are
+        averaged, and both are counted. `sample` and `channel` are columns of names, or `Labels`.
+        `static` names the channels that are facts about a sample.
+        """
+        clock = Clock.of(time)
+        ticks, values = clock.ticks(time), np.asarray(value, np.float64)
+        samples = _labels(sample, "sample", "series", len(ticks))
+        channels = _labels(channel, "channel", "value", len(ticks))
+        if not values.shape == ticks.shape == samples.codes.shape == channels.codes.shape:
+            raise UngridError("The time, value, sample and channel columns differ in length.")
+        key = samples.codes * len(channels.names) + channels.codes
+        present = np.isfinite(values)
+        if not present.all():
+            _refuse_infinite(values, ticks, clock, channels)
+            key, ticks, values = key[present], ticks[present], values[present]
+        if len(key) == 0:
+            raise UngridError("The data hold no observation: every value is missing.")
+        rows = group_rows(key, ticks, [values])
+        used_samples, series_sample = np.unique(rows.keys // len(channels.names), return_inverse=True)
+        used_channels, series_channel = np.unique(rows.keys % len(channels.names), return_inverse=True)
+        return cls(
+            clock=clock,
+            samples=samples.names[used_samples],
+            channels=channels.names[used_channels],
+            static=channels.names[used_channels].isin(list(static)),
+            series_sample=series_sample,
+            series_channel=series_channel,
+            offsets=rows.offsets,
+            # Columns that were in order already are still the caller's, who may change them.
+            time=rows.time.copy() if rows.time is ticks else rows.time,
+            value=values.copy() if rows.columns[0] is values else rows.columns[0],
+            counts={"missing_values": len(present) - len(key), "repeated_times": rows.repeats},
+        )
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __repr__(self) -> str:
+        return f"<ObservationSet: {self.summary()}>"
+
+    def summary(self) -> str:
+        """The set's size, in a phrase."""
+        return (
+            f"{counted(len(self), 'observation')} of {counted(len(self.channels), 'channel')} "
+            f"in {counted(len(self.samples), 'sample')}, {self.clock.kind} clock"
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A long table with the columns sample, channel, time and value."""
+        return pd.DataFrame(
+            {
+                "sample": self.samples.take(spread(self.series_sample, self.offsets)),
+                "channel": self.channels.take(spread(self.series_channel, self.offsets)),
+                "time": self.clock.stamps(self.time),
+                "value": self.value,
+            }
+        )
+
+    @cached_property
+    def sample_offsets(self) -> Ints:
+        """Sample i is series `sample_offsets[i]:sample_offsets[i + 1]`."""
+        return np.searchsorted(self.series_sample, np.arange(len(self.samples) + 1))
+
+    @cached_property
+    def starts(self) -> Ticks:
+        """Each sample's first time."""
+        return reduce_segments(np.minimum, self.time[self.offsets[:-1]], self.sample_offsets)
+
+    @cached_property
+    def ends(self) -> Ticks:
+        """Each sample's last time."""
+        return reduce_segments(np.maximum, self.time[self.offsets[1:] - 1], self.sample_offsets)
+
+    @cached_property
+    def tolerance(self) -> Tick:
+        """The distance within which two of this set's ticks are the same instant."""
+        return self.clock.tolerance(max(-self.starts.min(), self.ends.max()))
+
+    def channel_flags(self, names: Collection[object]) -> Flags:
+        """Which channels are among `names`. A name that is no channel is an error."""
+        known = self.channels.astype(str)
+        for name in names:
+            if str(name) not in known:
+                raise unknown_name("channel", name, known)
+        return known.isin([str(name) for name in names])
+
+    def count_until(self, limits: Ticks) -> Ints:
+        """How many observations each series has up to its sample's limit, inclusive."""
+        return count_up_to(self.offsets, self.time, limits[self.series_sample] + self.tolerance)
+
+    def until(self, limits: Ticks) -> ObservationSet:
+        """A copy with each sample's observations up to its limit, inclusive."""
+        return self.keep(self.offsets[:-1], self.count_until(limits))
+
+    def keep(self, starts: Ints, lengths: Ints) -> ObservationSet:
+        """A copy with `lengths[i]` rows of series i, from row `starts[i]` of the set.
+
+        It has the same `samples` and `channels`, even those left with no observation, so that
+        indices mean the same in both.
+        """
+        kept, rows = lengths > 0, rows_of(starts, lengths)
+        return replace(
+            self,
+            series_sample=self.series_sample[kept],
+            series_channel=self.series_channel[kept],
+            offsets=offsets_of(lengths[kept]),
+            time=self.time[rows],
+            value=self.value[rows],
+        )
+
+
+def _labels(column: Any, role: str, default: str, rows: int) -> Labels:
+    if column is None:
+        return Labels.single(default, rows)
+    return column if isinstance(column, Labels) else Labels.of(column, role)
+
+
+def _refuse_infinite(values: Floats, ticks: Ticks, clock: Clock, channels: Labels) -> None:
+    infinite = np.flatnonzero(np.isinf(values))
+    if len(infinite):
+        channel = channels.names[channels.codes[infinite[0]]]
+        raise UngridError(
+            f"Found {counted(len(infinite), 'infinite value')}, the first in channel '{channel}' at "
+            f"{clock.stamps(ticks[infinite[:1]])[0]}. Remove them, or declare them missing "
+            "with missing= (--missing inf)."
+        )

@@ -1,0 +1,188 @@
+"""CSV and its relatives, as columns of text.
+
+Arrow does the parsing. The first lines say what it needs to know: the separator, and which row
+is the header.
+"""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from ungrid.errors import UngridError, counted
+from ungrid.io.dates import DATE, TIME_OF_DAY
+from ungrid.io.options import ReadOptions, spelled
+from ungrid.io.roles import TIME, is_named
+from ungrid.io.table import Table
+
+_HEAD_BYTES = 1 << 18
+HEAD_ROWS = 120
+_SEPARATORS = "\t;|,"
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:e[-+]?\d+)?|nan", re.I)
+_TIME = re.compile(f"{DATE}|{TIME_OF_DAY}", re.I)
+
+Rows = Sequence[Sequence[str]]
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Table:
+    """A text file, compressed or not, with every cell as text."""
+    try:
+        encoding = codecs.lookup(options.encoding or "utf-8").name
+    except LookupError:
+        raise UngridError(f"Unknown encoding {options.encoding!r}. Try cp1252 or utf-16.") from None
+    try:
+        return _read(
+            path, encoding, _SEPARATOR_NAMES.get(options.separator or "", options.separator)
+        )
+    except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
+        cause = str(error)
+        if isinstance(error, UnicodeError) or "UTF8" in cause:
+            raise UngridError(
+                f"{path.name} is not {encoding.upper()} text. Name its encoding, as in "
+                f"{spelled('encoding', 'cp1252')} or {spelled('encoding', 'utf-16')}."
+            ) from None
+        if ragged := re.search(r"Expected (\d+) columns, got (\d+): (.{0,80})", cause):
+            raise UngridError(
+                f"{path.name} has {counted(int(ragged[1]), 'column')}, but the row {ragged[3]!r} has "
+                f"{ragged[2]}. Mend or remove that row, or name the separator= (--separator)."
+            ) from None
+        raise UngridError(f"Cannot read {path.name} as a table: {cause[:200]}") from None
+
+
+def find_header(rows: Rows) -> tuple[int, bool]:
+    """The row at which a table starts, below any titles, and whether it names the columns."""
+    filled = [{i for i, cell in enumerate(row) if cell.strip()} for row in rows]
+    is_data = [_is_data(row) for row in rows]
+    body = [cells for cells, data in zip(filled, is_data, strict=True) if data]
+    # An index has no name, so the first column needs none.
+    needed = set(sorted(set().union(*body[len(body) // 2 :]))[1:])
+    headers = [i for i, cells in enumerate(filled) if cells and not is_data[i]]
+    first_data = next(
+        (i for i, cells in enumerate(filled) if is_data[i] and cells >= needed and len(cells) > 2),
+        len(rows),
+    )
+    headers = [i for i in headers if i < first_data]
+    full = [i for i in headers if filled[i] >= needed]
+    timed = [
+        i for i in headers if len(filled[i]) > 1 and any(is_named(c.strip(), TIME) for c in rows[i])
+    ]
+    both = [i for i in timed if i in full]
+    if found := both or timed or full:
+        return found[0], True
+    return (is_data.index(True), False) if any(is_data) else (headers[0] if headers else 0, True)
+
+
+def _is_data(row: Sequence[str]) -> bool:
+    cells = [cell.strip() for cell in row if cell.strip()]
+    if any(_TIME.fullmatch(cell) for cell in cells):
+        return True
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    return numbers > 0 and not any(is_named(cell, TIME) for cell in cells)
+
+
+def _read(path: Path, encoding: str, separator: str | None) -> Table:
+    with pa.input_stream(path) as stream:
+        start = stream.read(_HEAD_BYTES)
+    head = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
+    if "\0" in head:
+        raise UnicodeError
+    lines = io.StringIO(head, newline=None).readlines()
+    lines = (lines[:-1] or lines if len(start) == _HEAD_BYTES else lines)[:HEAD_ROWS]
+    if not head.strip():
+        raise UngridError(f"{path.name} is empty.")
+    separator = separator or _find_separator(lines)
+    if len(separator) != 1:
+        raise UngridError(f"The separator must be one character, tab or space, not {separator!r}.")
+    source: Any = path
+    if separator == " ":  # Columns lined up with spaces.
+        with pa.input_stream(path) as stream:
+            text = stream.read().decode(encoding).removeprefix("\ufeff")
+        source, encoding = pa.py_buffer(_squeezed(text).encode()), "utf-8"
+        lines = [_squeezed(line) for line in lines]
+    reader = csv.reader(lines, delimiter=separator)
+    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    first, named = find_header(rows)
+    body = [len(row) for row in rows[first + named :] if any(row)]
+    width = Counter(body).most_common(1)[0][0] if body else len(rows[first])
+    names = list(rows[first]) if named else []
+    if named and (
+        any(names[width:])
+        or (width > len(names) and any(any(row[len(names) :]) for row in rows[first + 1 :]))
+    ):
+        width = len(names)  # The rows do not fit the header, which the parser will report.
+    keys = [str(i) for i in range(width)]
+    with pa.input_stream(source) as stream:
+        cells = (
+            pyarrow.csv.read_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=keys,
+                    skip_rows=(0, *ends)[first + named],
+                    encoding=encoding,
+                    block_size=1 << 22,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator,
+                    newlines_in_values='"' in head,
+                    invalid_row_handler=_skip_if_blank,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(keys, pa.string()),
+                    null_values=["", " "],
+                    strings_can_be_null=True,
+                ),
+            )
+            if body
+            else pa.table({key: pa.array([], pa.string()) for key in keys})
+        )
+    return table_below(rows[:first], names, cells.columns, separator)
+
+
+def table_below(
+    titles: Rows, names: Sequence[str], columns: Sequence[Any], separator: str | None = None
+) -> Table:
+    """The table of these columns, less those with neither a name nor a cell."""
+    padded = [*names, *[""] * len(columns)]
+    table = Table.of(zip(padded, columns, strict=False), separator=separator, from_file=True)
+    for (name, column), given in zip(list(table.columns.items()), padded, strict=False):
+        if not given.strip() and column.null_count == len(column):
+            del table.columns[name]
+    if skipped := [row for row in titles if any(row)]:
+        title = " ".join(skipped[0]).strip()[:40]
+        table.notes.append(
+            f"Skipped {counted(len(skipped), 'row')} above the table, from {title!r}."
+        )
+    if not names:
+        table.notes.append("Found no header, so the columns are column1, column2 and so on.")
+    return table
+
+
+def _find_separator(lines: Sequence[str]) -> str:
+    """The mark that cuts the most lines into the same number of cells."""
+
+    def agreement(separator: str) -> int:
+        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator))
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    scores = {mark: agreement(mark) for mark in _SEPARATORS if any(mark in line for line in lines)}
+    best = max(scores.values(), default=0)
+    if 2 * best < sum(bool(line.strip()) for line in lines[len(lines) // 2 :]):
+        return " "
+    # Commas come last, since they are also decimal marks and turn up in titles.
+    return next(mark for mark, score in scores.items() if score >= 0.6 * best)
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]+", " ", text))
+
+
+def _skip_if_blank(row: Any) -> str:
+    return "error" if row.text.strip(' \t,;|"\x1a') else "skip"

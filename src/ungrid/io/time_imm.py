@@ -1,0 +1,36 @@
+"""The Time-IMM layout: processed/ENTITY/time_series.csv, each beside a text.csv of no series."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ungrid.errors import counted
+from ungrid.io.files import read_files
+from ungrid.io.observations import observations_of
+from ungrid.io.options import ReadOptions, several
+from ungrid.observations.set import ObservationSet
+
+_KEYS = {"date_time", "record_id"}
+
+
+def read_time_imm(source: Any, options: ReadOptions) -> ObservationSet | None:
+    """Read a dataset's `processed` folder, its parent, or one entity's folder."""
+    if not (isinstance(source, Path) and source.is_dir()):
+        return None
+    patterns = ("processed/*/time_series.csv", "*/time_series.csv", "time_series.csv")
+    files = next(filter(None, (sorted(source.glob(pattern)) for pattern in patterns)), None)
+    if files is None:
+        return None
+    table = read_files({file.parent.name: file for file in files}, options)
+    if not table.columns.keys() >= _KEYS:
+        return None
+    taken = _KEYS | {table.find(name) for name in several(options.ignore)}
+    layout = replace(
+        options,
+        sample=options.sample or "record_id",
+        time=options.time or "date_time",
+        value=options.value or [name for name in table.columns if name not in taken],
+    )
+    data = observations_of(table, layout)
+    note = f"Read {counted(len(files), 'time_series.csv file')} in the Time-IMM layout."
+    return replace(data, notes=(note, *data.notes))

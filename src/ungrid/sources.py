@@ -1,0 +1,85 @@
+"""`ungrid.read`: from anything that holds observations to an `ObservationSet`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ungrid.errors import UngridError, listed
+from ungrid.io.files import not_found, read_table
+from ungrid.io.observations import observations_of
+from ungrid.io.options import Codes, Names, ReadOptions, several
+from ungrid.io.table import table_of_frame
+from ungrid.observations.set import ObservationSet
+from ungrid.registry import entries
+
+
+def read(
+    source: Any,
+    *,
+    sample: Names = None,
+    time: Names = None,
+    channel: str | None = None,
+    value: Names = None,
+    static: Names = None,
+    ignore: Names = None,
+    time_unit: str | None = None,
+    time_zone: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    missing: Codes = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    sheet: str | None = None,
+) -> ObservationSet:
+    """Read observations from a file, a folder, a named dataset or a frame.
+
+    Usual column names are recognised, and the set's `notes` say what was chosen. Where the source
+    can be read in two ways, the error names the keyword that settles it.
+
+    Args:
+        source: A path (CSV or other text, Parquet, xlsx, or a folder of them), the name of a
+            dataset, a pandas or polars frame, or a pandas Series.
+        sample: The column that names each patient, station or storm, or several that do together.
+        time: The time column, or two: the date and the time of day.
+        channel: The column of a long table that says what was measured.
+        value: The column of measurements, or those of a wide table.
+        static: The channels that are facts about a sample, such as age, and never targets.
+        ignore: Columns to leave out.
+        time_unit: What numeric times count: "d", "h", "min", "s", "ms", "us" or "ns". With
+            "none" they stay plain numbers, even if they look like dates.
+        time_zone: The zone of times that have no offset, and in which to show those that have.
+        date_format: "day-first", "month-first", "year-first", or a `strptime` pattern.
+        decimal: The decimal mark, "." or ",".
+        missing: Codes for a missing value, such as -200, "inf" or "error".
+        encoding: The encoding of a text file that is not UTF-8.
+        separator: What separates a text file's columns: a character, "tab" or "space".
+        sheet: The sheet of a workbook that has several.
+
+    Raises:
+        UngridError: If the source cannot be read, or can be read in more than one way.
+    """
+    keywords = {name: given for name, given in locals().items() if name != "source"}
+    options = ReadOptions(**keywords)
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if os.path.exists(path) and source != "":  # noqa: PTH110  Path.exists can raise.
+            source = path
+        elif isinstance(source, str) and source.lower() in entries("datasets"):
+            source = entries("datasets")[source.lower()].load()()
+        else:
+            raise not_found(path, list(entries("datasets")))
+    if isinstance(source, ObservationSet):
+        return _as_it_is(source, keywords)
+    for entry in entries("readers").values():
+        if (data := entry.load()(source, options)) is not None:
+            return data
+    table = read_table(source, options) if isinstance(source, Path) else table_of_frame(source)
+    return observations_of(table, options)
+
+
+def _as_it_is(data: ObservationSet, keywords: dict[str, Any]) -> ObservationSet:
+    static = several(keywords.pop("static"))
+    if unusable := [name for name, given in keywords.items() if several(given)]:
+        raise UngridError(f"These data are read already, so leave out {listed(unusable)}.")
+    return replace(data, static=data.static | data.channel_flags(static)) if static else data

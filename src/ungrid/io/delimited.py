@@ -17,19 +17,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ungrid.errors import UngridError, counted
-from ungrid.io.dates import DATE, TIME_OF_DAY
+from ungrid.io.headers import HEAD_ROWS, find_header, table_below
 from ungrid.io.options import ReadOptions, spelled
-from ungrid.io.roles import TIME, is_named
 from ungrid.io.table import Table
 
 _HEAD_BYTES = 1 << 18
-HEAD_ROWS = 120
 _SEPARATORS = "\t;|,"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:e[-+]?\d+)?|nan", re.I)
-_TIME = re.compile(f"{DATE}|{TIME_OF_DAY}", re.I)
-
-Rows = Sequence[Sequence[str]]
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Table:
@@ -55,37 +49,6 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
                 f"{ragged[2]}. Mend or remove that row, or name the separator= (--separator)."
             ) from None
         raise UngridError(f"Cannot read {path.name} as a table: {cause[:200]}") from None
-
-
-def find_header(rows: Rows) -> tuple[int, bool]:
-    """The row at which a table starts, below any titles, and whether it names the columns."""
-    filled = [{i for i, cell in enumerate(row) if cell.strip()} for row in rows]
-    is_data = [_is_data(row) for row in rows]
-    body = [cells for cells, data in zip(filled, is_data, strict=True) if data]
-    # An index has no name, so the first column needs none.
-    needed = set(sorted(set().union(*body[len(body) // 2 :]))[1:])
-    headers = [i for i, cells in enumerate(filled) if cells and not is_data[i]]
-    first_data = next(
-        (i for i, cells in enumerate(filled) if is_data[i] and cells >= needed and len(cells) > 2),
-        len(rows),
-    )
-    headers = [i for i in headers if i < first_data]
-    full = [i for i in headers if filled[i] >= needed]
-    timed = [
-        i for i in headers if len(filled[i]) > 1 and any(is_named(c.strip(), TIME) for c in rows[i])
-    ]
-    both = [i for i in timed if i in full]
-    if found := both or timed or full:
-        return found[0], True
-    return (is_data.index(True), False) if any(is_data) else (headers[0] if headers else 0, True)
-
-
-def _is_data(row: Sequence[str]) -> bool:
-    cells = [cell.strip() for cell in row if cell.strip()]
-    if any(_TIME.fullmatch(cell) for cell in cells):
-        return True
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers > 0 and not any(is_named(cell, TIME) for cell in cells)
 
 
 def _read(path: Path, encoding: str, separator: str | None) -> Table:
@@ -144,25 +107,6 @@ def _read(path: Path, encoding: str, separator: str | None) -> Table:
             else pa.table({key: pa.array([], pa.string()) for key in keys})
         )
     return table_below(rows[:first], names, cells.columns, separator)
-
-
-def table_below(
-    titles: Rows, names: Sequence[str], columns: Sequence[Any], separator: str | None = None
-) -> Table:
-    """The table of these columns, less those with neither a name nor a cell."""
-    padded = [*names, *[""] * len(columns)]
-    table = Table.of(zip(padded, columns, strict=False), separator=separator, from_file=True)
-    for (name, column), given in zip(list(table.columns.items()), padded, strict=False):
-        if not given.strip() and column.null_count == len(column):
-            del table.columns[name]
-    if skipped := [row for row in titles if any(row)]:
-        title = " ".join(skipped[0]).strip()[:40]
-        table.notes.append(
-            f"Skipped {counted(len(skipped), 'row')} above the table, from {title!r}."
-        )
-    if not names:
-        table.notes.append("Found no header, so the columns are column1, column2 and so on.")
-    return table
 
 
 def _find_separator(lines: Sequence[str]) -> str:

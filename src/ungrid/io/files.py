@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from difflib import get_close_matches
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np

@@ -1,14 +1,16 @@
 """Forecasts made anywhere else, as the columns that `ungrid.score` needs."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from ungrid.errors import UngridError, counted, listed
+from ungrid.errors import UngridError, listed
 from ungrid.io import roles
+from ungrid.io.keys import Choice, Keys, describe, read_keys, read_numbers
 from ungrid.io.numbers import NumberReader
-from ungrid.io.options import ReadOptions
+from ungrid.io.options import ReadOptions, spelled
+from ungrid.io.suspects import find_grouping
 from ungrid.io.table import Table, table_of_frame
 from ungrid.io.times import read_times
 from ungrid.kernels import Floats
@@ -52,57 +54,53 @@ def read_forecasts(
         table = read_table(source, options)
     else:
         table = table_of_frame(source)
-    if len(table) == 0:
-        raise UngridError("The table of forecasts has no rows.")
-    asked = {
-        "y": y or options.value,
-        "cutoff": cutoff,
-        "time": options.time,
-        "channel": options.channel,
-        "sample": options.sample,
-        "models": models,
-        "ignore": options.ignore,
-    }
-    chosen = {role: roles.given(table, names) for role, names in asked.items()}
-
-    def free() -> list[str]:
-        return [name for name in table.columns if not any(name in c for c in chosen.values())]
-
-    finders = {
-        "y": _find_truth,
-        "cutoff": _find_cutoff,
-        "time": roles.find_time,
-        "channel": roles.find_channel,
-        "sample": roles.find_sample,
-    }
-    for role, find in finders.items():
-        chosen[role] = chosen[role] or find(table, free())
-    if table.from_file:
-        roles.drop_empty_rows(table, chosen["time"][0])
-    sample = roles.read_labels(table, chosen["sample"], "sample")
-    if sample is None and table.files is not None:
-        sample = Labels.of(table.files, "sample")
-    channel = roles.read_labels(table, chosen["channel"], "channel")
-    series = [labels for labels in (sample, channel) if labels is not None]
-    times = read_times(table, chosen["time"], options, series)
-    clock, cutoffs = Clock.of(times), None
+    chosen = Choice(table, options, y=y or options.value, cutoff=cutoff, models=models)
+    chosen["y"] = roles.one_of("y", chosen["y"] or _find_truth(table, chosen.free))
+    chosen["cutoff"] = chosen["cutoff"] or _find_cutoff(chosen.free)
+    keys = read_keys(table, options, chosen)
+    clock = Clock.of(keys.times)
+    ticks, cutoffs = clock.ticks(keys.times), None
     if chosen["cutoff"]:
-        cutoffs = clock.ticks(read_times(table, chosen["cutoff"], options, series))
+        cutoffs = clock.ticks(read_times(table, chosen["cutoff"], options))
 
     numbers = NumberReader(table, options)
-    columns = {
-        name: numbers.values(name, required=bool(models)) for name in chosen["models"] or free()
-    }
-    predictions = {name: values for name, values in columns.items() if values is not None}
+    (truth,) = read_numbers(numbers, chosen["y"], asked=True).values()
+    predictions = read_numbers(numbers, chosen["models"] or chosen.free, bool(chosen["models"]))
     if not predictions:
         raise UngridError(
             f"Found no forecasts among {listed(map(repr, table.columns))}. Add a column of numbers "
             "for each model."
         )
-    truth = numbers.values(roles.one_of("y", chosen["y"])[0])
-    assert truth is not None
+    _refuse_merging(table, chosen, keys, predictions, ticks, cutoffs)
+    notes = tuple(describe(table, chosen, predictions, "forecasts"))
     return ForecastTable(
-        clock, clock.ticks(times), cutoffs, sample, channel, truth, predictions, tuple(table.notes)
+        clock, ticks, cutoffs, keys.sample, keys.channel, truth, predictions, notes
+    )
+
+
+def _refuse_merging(
+    table: Table,
+    chosen: Choice,
+    keys: Keys,
+    predictions: dict[str, Floats],
+    ticks: Ticks,
+    cutoffs: Ticks | None,
+) -> None:
+    def series() -> Iterator[Labels]:  # Encoded only if some column is suspect.
+        yield from keys.series
+        if cutoffs is not None:
+            yield Labels.of(cutoffs, "cutoff")
+
+    free = [name for name in chosen.free if len(predictions) > 1 or name not in predictions]
+    found = find_grouping(table, free, predictions, ticks, series(), lacks_labels=not keys.series)
+    if found is None:
+        return
+    if roles.is_named(found.column, "(?:model|method|forecaster)(?:name|id)?"):
+        raise UngridError(f"{found.reason} Give each model a column of its own, by pivoting on it.")
+    role = "channel" if keys.sample else "sample"
+    raise UngridError(
+        f"{found.reason} If it names {role}s, give {spelled(role, found.column)}; if it is a model, "
+        f"list it with models= (--model); to leave it out, {spelled('ignore', found.column)}."
     )
 
 
@@ -116,5 +114,5 @@ def _find_truth(table: Table, free: Sequence[str]) -> list[str]:
     )
 
 
-def _find_cutoff(table: Table, free: Sequence[str]) -> list[str]:
+def _find_cutoff(free: Sequence[str]) -> list[str]:
     return roles.one_of("cutoff", [name for name in free if roles.is_named(name, _CUTOFF)])

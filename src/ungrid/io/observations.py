@@ -1,7 +1,7 @@
 """From a table, long or wide, to an observation set."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,52 +9,137 @@ import pyarrow as pa
 
 from ungrid.errors import UngridError, counted, listed
 from ungrid.io import roles
+from ungrid.io.keys import Choice, Keys, describe, read_keys, read_numbers
 from ungrid.io.numbers import NumberReader
-from ungrid.io.options import ReadOptions, several
+from ungrid.io.options import ReadOptions, several, spelled
+from ungrid.io.suspects import find_grouping, likely_missing_codes
 from ungrid.io.table import Table
-from ungrid.io.times import read_times
 from ungrid.kernels import Floats
+from ungrid.observations.clock import Clock
 from ungrid.observations.labels import Labels
 from ungrid.observations.set import ObservationSet
+from ungrid.ragged import offsets_of, rows_of
 
 
 def observations_of(table: Table, options: ReadOptions) -> ObservationSet:
-    """The observations in a table."""
-    if len(table) == 0:
-        raise UngridError("The table has no rows.")
-    chosen = {
-        r: roles.given(table, getattr(options, r))
-        for r in ("time", "channel", "sample", "value", "ignore")
-    }
+    """The observations in a table. The table is emptied on the way, to free its memory."""
+    chosen = Choice(table, options, value=options.value)
+    keys = read_keys(table, options, chosen)
+    values = _read_values(table, options, chosen)
+    _refuse_merging(table, chosen, keys, values)
+    notes = describe(table, chosen, values, "values")
+    cells = len(table) * len(values)
+    table.columns.clear()
+    pa.default_memory_pool().release_unused()
 
-    def free() -> list[str]:
-        return [name for name in table.columns if not any(name in c for c in chosen.values())]
+    if empty := [name for name, column in values.items() if np.isnan(np.fmax.reduce(column))]:
+        if len(empty) == len(values):
+            raise UngridError("The data hold no observation: every value is missing.")
+        notes.append(
+            f"Left out {counted(len(empty), 'column')} with no value: {listed(map(repr, empty))}."
+        )
+    data = _side_by_side(_sets(keys, values, empty))
+    repeats = data.counts["repeated_times"]
+    for code, channels in likely_missing_codes(data).items():
+        notes.append(
+            f"{code:g} lies far below the other values of {listed(channels, 3)}. If it means "
+            f"missing, say so with {spelled('missing', int(code) if code.is_integer() else code)}."
+        )
+    return replace(
+        data,
+        static=data.channel_flags(several(options.static)),
+        counts={"missing_values": cells - len(data) - repeats, "repeated_times": repeats}
+        | table.counts,
+        notes=tuple(notes),
+    )
 
-    for role, find in {
-        "time": roles.find_time,
-        "channel": roles.find_channel,
-        "sample": roles.find_sample,
-    }.items():
-        chosen[role] = chosen[role] or find(table, free())
-    roles.drop_empty_rows(table, chosen["time"][0])
-    sample = roles.read_labels(table, chosen["sample"], "sample")
-    if sample is None and table.files is not None:
-        sample = Labels.of(table.files, "sample")
-    channel = roles.read_labels(table, chosen["channel"], "channel")
-    times = read_times(table, chosen["time"], options, [x for x in (sample, channel) if x])
-    numbers = NumberReader(table, options)
-    read = {n: numbers.values(n, required=bool(chosen["value"])) for n in chosen["value"] or free()}
-    values = {n: v for n, v in read.items() if v is not None}
-    k, n = len(values), len(table)
-    channel = channel or Labels(np.repeat(np.arange(k), n), pd.Index(list(values))).renamed(
-        list(values)
+
+def _read_values(table: Table, options: ReadOptions, chosen: Choice) -> dict[str, Floats]:
+    asked = chosen["value"]
+    if chosen["channel"] and not asked:
+        named = [name for name in chosen.free if roles.is_named(name, roles.VALUE)]
+        asked = chosen["value"] = roles.one_of("value", named)
+    values = read_numbers(NumberReader(table, options), asked or chosen.free, bool(asked))
+    if not values:
+        raise UngridError(
+            f"Found no column of measurements among {listed(map(repr, table.columns))}. "
+            "Name it with value= (--value)."
+        )
+    return values
+
+
+def _refuse_merging(table: Table, chosen: Choice, keys: Keys, values: dict[str, Floats]) -> None:
+    looks_long = len(values) == 1 and roles.is_named(next(iter(values)), roles.VALUE)
+    # A table's only column of numbers is its measurements, whatever they look like.
+    free = [name for name in chosen.free if len(values) > 1 or name not in values]
+    found = find_grouping(
+        table,
+        free,
+        values,
+        Clock.of(keys.times).ticks(keys.times),
+        keys.series,
+        lacks_labels=keys.channel is None and (keys.sample is None or looks_long),
     )
-    rows = np.tile(np.arange(n), k)
-    data = ObservationSet.from_columns(
-        times[rows],
-        np.concatenate(list(values.values())),
-        sample and Labels(sample.codes[rows], sample.names),
-        channel,
-        static=several(options.static),
+    if found is None:
+        return
+    name = found.column
+    samples = (
+        f"sample={[*chosen['sample'], name]!r} (--sample for each)"
+        if chosen["sample"]
+        else spelled("sample", name)
     )
-    return replace(data, notes=tuple(table.notes))
+    channels = "" if chosen["channel"] else f"; if channels, {spelled('channel', name)}"
+    measured = "; if it is a measurement, list it with value= (--value)" if name in values else ""
+    raise UngridError(
+        f"{found.reason} If it names samples, give {samples}{channels}{measured}; to leave it out, "
+        f"{spelled('ignore', name)}."
+    )
+
+
+def _sets(keys: Keys, values: dict[str, Floats], empty: list[str]) -> Iterator[ObservationSet]:
+    """A set for each column of values. Each column is let go as soon as it is used."""
+    is_one = len(values) == 1
+    for name in [name for name in values if name not in empty]:
+        column, channel = values.pop(name), keys.channel
+        if channel is None:
+            channel = Labels.single(name, len(column))
+        elif not is_one:
+            channel = channel.renamed(channel.names.astype(str) + f"/{name}")
+        yield ObservationSet.from_columns(keys.times, column, keys.sample, channel)
+
+
+def _side_by_side(sets: Iterable[ObservationSet]) -> ObservationSet:
+    """One set of several that share a clock and no channel.
+
+    This needs a third of the memory that melting a wide table into a long one would.
+    """
+    parts = list(sets)
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    sample = Labels.of(
+        pd.Index([], first.samples.dtype).append([p.samples[p.series_sample] for p in parts]),
+        "sample",
+    )
+    channel = Labels.of(np.concatenate([p.channels[p.series_channel] for p in parts]), "channel")
+    order = np.lexsort((channel.codes, sample.codes))
+    offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])[order])
+    starts = offsets[np.argsort(order)]
+    time, value = np.empty(offsets[-1], first.time.dtype), np.empty(offsets[-1])
+    repeats = sum(part.counts["repeated_times"] for part in parts)
+    for part in parts:
+        own, starts = np.split(starts, [len(part.series_sample)])
+        rows = rows_of(own, np.diff(part.offsets))
+        time[rows], value[rows] = part.time, part.value
+    return ObservationSet(
+        clock=first.clock,
+        samples=sample.names,
+        channels=channel.names,
+        static=np.zeros(len(channel.names), bool),
+        series_sample=sample.codes[order],
+        series_channel=channel.codes[order],
+        offsets=offsets,
+        time=time,
+        value=value,
+        counts={"repeated_times": repeats},
+    )

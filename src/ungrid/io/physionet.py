@@ -1,13 +1,12 @@
 """The PhysioNet/CinC Challenge 2012 records: one small file for each stay in intensive care."""
 
-import io
 import re
 import tarfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-import zlib
 
 import numpy as np
 import pyarrow as pa

@@ -33,7 +33,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     index: tuple[str, ...] = ()
-    files: Column | None = None
+    files: Column = None
     separator: str | None = None
     from_file: bool = False
 

@@ -4,6 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from ungrid.errors import counted
 from ungrid.io.files import read_files
 from ungrid.io.observations import observations_of
@@ -24,6 +27,10 @@ def read_time_imm(source: Any, options: ReadOptions) -> ObservationSet | None:
     table = read_files({file.parent.name: file for file in files}, options)
     if not table.columns.keys() >= _KEYS:
         return None
+    if table.columns["record_id"].null_count:  # EPA-Air leaves some rows without it.
+        entities = table.files.cast(pa.string())
+        named = table.columns["record_id"].to_pandas().groupby(entities.to_pandas()).transform("first")
+        table.columns["record_id"] = pc.coalesce(pa.chunked_array([named], pa.string()), entities)
     taken = _KEYS | {table.find(name) for name in several(options.ignore)}
     layout = replace(
         options,

@@ -65,6 +65,8 @@ def read_times(
         raise _no_time(name, absent)
     if times.dtype.kind in "iuf":
         times = _from_numbers(table, name, times, options)
+    if times.dtype.kind == "m" and kind_of(column) == "text" and style_of(column) == "time of day":
+        _refuse_midnight(name, times, series)
     if options.time_zone is None:
         return times
     if times.dtype.kind != "M":
@@ -110,6 +112,22 @@ def _parse(table: Table, name: str, text: pa.ChunkedArray, options: ReadOptions)
 def _require(name: str, cells: pa.Array, pattern: str) -> None:
     if (wrong := ~matching(cells, pattern) | matching(cells, BLANK)).any():
         raise dates.unreadable(name, first_of(cells, wrong))
+
+
+def _refuse_midnight(name: str, times: Any, series: Sequence[Labels]) -> None:
+    """Times of day with no date would put tomorrow morning before this evening."""
+    if times.max() >= np.timedelta64(24, "h"):
+        return
+    steps = np.diff(times)
+    back = steps < np.timedelta64(0)
+    for labels in series:
+        back &= labels.codes[1:] == labels.codes[:-1]
+    if back.any() and (steps[back] < np.timedelta64(-12, "h")).all() and back.mean() < 0.25:
+        raise UngridError(
+            f"Column {name!r} holds times of day that start again after data row "
+            f"{np.argmax(back) + 1:,}. Add the dates, count the hours on past 24, or name the "
+            "column that tells the runs apart with sample= (--sample)."
+        )
 
 
 def _no_time(name: str, absent: Any) -> UngridError:

@@ -6,6 +6,7 @@ that is safe under fork and beside torch's OpenMP, and it compiles several times
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numba
@@ -40,7 +41,7 @@ def pieces(offsets: Ints, rows: int) -> list[tuple[int, int]]:
         return [(0, len(offsets) - 1)]
     cuts = np.searchsorted(offsets, np.arange(offsets[0] + rows, offsets[-1], rows))
     edges = np.unique([0, *cuts, len(offsets) - 1]).tolist()
-    return list(zip(edges[:-1], edges[1:], strict=True))
+    return list(pairwise(edges))
 
 
 def in_threads(loop: Callable[..., Any], offsets: Ints, *arguments: Any) -> list[Any]:

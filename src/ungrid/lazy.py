@@ -24,7 +24,7 @@ def needs_extra(extra: str | None) -> Iterator[None]:
 def lazy_exports(
     package: str, homes: Mapping[str, str], extra: str | None = None
 ) -> Callable[[str], Any]:
-    """A module's `__getattr__` that imports each name in `homes` from its submodule on first use."""
+    """A module's `__getattr__` that imports each name from its home submodule on first use."""
 
     def __getattr__(name: str) -> Any:
         if name not in homes:

@@ -38,8 +38,8 @@ def parse_duration(duration: Duration, name: str) -> pd.Timedelta | float:
             parsed = _parse_text(str(duration).strip().lower())
     except (ValueError, OverflowError):
         raise UngridError(
-            f"Cannot read {name} {duration!r}. Write a number and a unit (w, d, h, min, s, ms, us), "
-            "such as 90min or 14d, up to 292 years. Give months and years in days."
+            f"Cannot read {name} {duration!r}. Write a number and a unit (w, d, h, min, s, ms, "
+            "us), such as 90min or 14d, up to 292 years. Give months and years in days."
         ) from None
     if not (0 < parsed < np.inf if isinstance(parsed, float) else parsed > pd.Timedelta(0)):
         raise UngridError(f"The {name} must be positive and finite, not {duration!r}.")

@@ -85,8 +85,12 @@ class ObservationSet:
         if len(key) == 0:
             raise UngridError("The data hold no observation: every value is missing.")
         rows = group_rows(key, ticks, [values])
-        used_samples, series_sample = np.unique(rows.keys // len(channels.names), return_inverse=True)
-        used_channels, series_channel = np.unique(rows.keys % len(channels.names), return_inverse=True)
+        used_samples, series_sample = np.unique(
+            rows.keys // len(channels.names), return_inverse=True
+        )
+        used_channels, series_channel = np.unique(
+            rows.keys % len(channels.names), return_inverse=True
+        )
         return cls(
             clock=clock,
             samples=samples.names[used_samples],
@@ -189,7 +193,7 @@ def _refuse_infinite(values: Floats, ticks: Ticks, clock: Clock, channels: Label
     if len(infinite):
         channel = channels.names[channels.codes[infinite[0]]]
         raise UngridError(
-            f"Found {counted(len(infinite), 'infinite value')}, the first in channel '{channel}' at "
-            f"{clock.stamps(ticks[infinite[:1]])[0]}. Remove them, or declare them missing "
+            f"Found {counted(len(infinite), 'infinite value')}, the first in channel '{channel}' "
+            f"at {clock.stamps(ticks[infinite[:1]])[0]}. Remove them, or declare them missing "
             "with missing= (--missing inf)."
         )

@@ -1,0 +1,1 @@
+"""How a set is cut: into parts, then into windows of context and targets."""

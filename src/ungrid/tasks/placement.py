@@ -1,0 +1,74 @@
+"""Where the cutoffs of each part fall."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ungrid.errors import UngridError
+from ungrid.observations.set import ObservationSet
+from ungrid.ragged import rows_of
+from ungrid.tasks.splits import PARTS, Partition
+from ungrid.tasks.task import Cut
+from ungrid.tasks.windows import Windows
+
+MAX_WINDOWS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Placed:
+    """One part's windows, and how many were left out for having no context or no target."""
+
+    windows: Windows
+    no_context: int
+    no_target: int
+
+
+def place_windows(data: ObservationSet, cut: Cut, partition: Partition, part: str) -> Placed:
+    """The windows of one part: "train", "validation" or "test".
+
+    In a whole sample the first cutoff is one lookback after its start, and the last window may run
+    past its end. In a part that was cut in time, cutoffs count back from the part's end, so that
+    every horizon lies whole within the part.
+    """
+    index, slack = PARTS.index(part), data.tolerance
+    low, high = partition.edges[:, index], partition.edges[:, index + 1]
+    earliest = np.maximum(low, data.starts + cut.lookback)
+    latest = np.minimum(high, data.ends) - (2 * slack or 1)
+    if partition.kind == "sample":
+        anchor = earliest
+    else:
+        anchor = high - cut.extent
+        if part == "test":  # No later part exists that a long horizon could run into.
+            anchor = np.maximum(anchor, low)
+        latest = np.minimum(latest, anchor)
+    first_turn = -((anchor - earliest + slack) // cut.stride)
+    counts = np.maximum((latest - anchor + slack) // cut.stride - first_turn + 1, 0)
+    _check_count(counts.sum(dtype=np.float64), data, cut)
+    counts = counts.astype(np.int64)
+    sample = np.repeat(np.arange(len(counts)), counts)
+    turn = rows_of(np.where(counts > 0, first_turn, 0).astype(np.int64), counts)
+    windows = Windows.at(data, cut, sample, anchor[sample] + turn * cut.stride, turn)
+    no_target = windows.target_sizes == 0
+    no_context = (windows.context_sizes == 0) & ~no_target
+    usable = windows.take(~(no_target | no_context))
+    return Placed(usable, int(no_context.sum()), int(no_target.sum()))
+
+
+def check_lengths(data: ObservationSet, cut: Cut) -> None:
+    """Refuse a horizon or lookback that no sample is long enough for."""
+    longest = (data.ends - data.starts).max()
+    for name, length in (("horizon", cut.horizon), ("lookback", cut.lookback)):
+        if length > longest + data.tolerance:
+            raise UngridError(
+                f"The {name} ({data.clock.describe(length)}) is longer than the data: the longest "
+                f"sample spans {data.clock.describe(longest)}. Choose a shorter {name}."
+            )
+
+
+def _check_count(count: float, data: ObservationSet, cut: Cut) -> None:
+    if count > MAX_WINDOWS:
+        raise UngridError(
+            f"A stride of {data.clock.describe(cut.stride)} gives {count:,.0f} windows in one "
+            f"part, and the limit is {MAX_WINDOWS:,}. Choose a stride (--stride) of at least "
+            f"{data.clock.describe(2 * cut.stride * count / MAX_WINDOWS)}."
+        )

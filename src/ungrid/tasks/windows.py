@@ -1,0 +1,235 @@
+"""Windows as index ranges into a set, found by binary search and gathered in bounded batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ungrid.kernels import Flags, Floats, Ints, in_threads, kernel, pieces
+from ungrid.observations.clock import Ticks
+from ungrid.observations.set import ObservationSet
+from ungrid.ragged import first_after, offsets_of, reduce_segments, rows_of, spread, take_segments
+from ungrid.tasks.batch import Batch
+from ungrid.tasks.task import Cut
+
+_BATCH_ROWS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Windows of a set: each is one sample and one cutoff.
+
+    Attributes:
+        sample: Each window's index into `data.samples`.
+        cutoff: Each window's cutoff, in ticks.
+        turn: Orders a sample's windows in time. Where samples share their cutoffs, as in a
+            calendar split, the same cutoff has the same turn.
+        context_sizes: How many context observations each window has, static facts aside.
+        target_sizes: How many targets each window has.
+    """
+
+    data: ObservationSet
+    cut: Cut
+    sample: Ints
+    cutoff: Ticks
+    turn: Ints
+    context_sizes: Ints
+    target_sizes: Ints
+
+    @classmethod
+    def at(cls, data: ObservationSet, cut: Cut, sample: Ints, cutoff: Ticks, turn: Ints) -> Windows:
+        """The windows at these cutoffs, empty ones included."""
+        context_sizes, target_sizes = np.empty((2, len(sample)), np.int64)
+        for first, last in pieces(offsets_of(np.diff(data.sample_offsets)[sample]), _BATCH_ROWS):
+            found = Located.find(data, cut, sample[first:last], cutoff[first:last])
+            dynamic = np.where(data.static[found.channel], 0, found.context_sizes)
+            context_sizes[first:last] = reduce_segments(np.add, dynamic, found.window_offsets)
+            target_sizes[first:last] = reduce_segments(
+                np.add, found.target_sizes, found.window_offsets
+            )
+        return cls(data, cut, sample, cutoff, turn, context_sizes, target_sizes)
+
+    def __len__(self) -> int:
+        return len(self.sample)
+
+    def take(self, chosen: Ints | Flags) -> Windows:
+        """Only the chosen windows."""
+        return replace(self, **{f.name: getattr(self, f.name)[chosen] for f in fields(self)[2:]})
+
+    @cached_property
+    def target_offsets(self) -> Ints:
+        """Where each window's targets stand among all of them."""
+        return offsets_of(self.target_sizes)
+
+    def distinct_targets(self) -> int:
+        """How many observations are a target of at least one window."""
+        if self.cut.stride >= self.cut.horizon:
+            return int(self.target_sizes.sum())
+        is_target = np.zeros(len(self.data), np.bool_)
+        for chosen in self.batches():
+            found = self.locate(chosen)
+            is_target[rows_of(found.bounds[1], found.target_sizes)] = True
+        return int(is_target.sum())
+
+    def locate(self, chosen: Ints | slice = slice(None)) -> Located:
+        """The rows of the set that the chosen windows cover."""
+        return Located.find(self.data, self.cut, self.sample[chosen], self.cutoff[chosen])
+
+    def batches(self, size: int | None = None, *, in_turn: bool = False) -> Iterator[Ints]:
+        """The windows' indices, in groups of bounded memory and at most `size` windows.
+
+        A later window's context holds an earlier one's targets. With `in_turn`, a group has at
+        most one window of each sample, and groups come in order of time.
+        """
+        order = np.argsort(self.turn, kind="stable") if in_turn else np.arange(len(self))
+        turns = (
+            np.split(order, np.flatnonzero(np.diff(self.turn[order])) + 1) if in_turn else [order]
+        )
+        rows = (
+            self.context_sizes + self.target_sizes + np.diff(self.data.sample_offsets)[self.sample]
+        )
+        for group in turns:
+            for first, last in pieces(offsets_of(rows[group]), _BATCH_ROWS):
+                step = size or max(last - first, 1)
+                for start in range(first, last, step):
+                    yield group[start : min(start + step, last)]
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """Some windows' rows, for each of their series that has context or targets.
+
+    A series' targets are rows `bounds[1]:bounds[2]` of the set. Its context is what lies before
+    and after them within `bounds[0]:bounds[3]`.
+    """
+
+    data: ObservationSet
+    cut: Cut
+    sample: Ints
+    cutoff: Ticks
+    window_offsets: Ints
+    channel: Ints
+    bounds: Ints
+
+    @classmethod
+    def find(cls, data: ObservationSet, cut: Cut, sample: Ints, cutoff: Ticks) -> Located:
+        """Search the set for the windows at these cutoffs."""
+        window_offsets, series = take_segments(data.sample_offsets, sample)
+        channel = data.series_channel[series]
+        bounds = np.empty((4, len(series)), np.int64)
+        slack = data.tolerance
+        # Searches find the first time past a limit, so the lookback's end takes a step back.
+        limits = np.array([-cut.lookback - (slack or 1), slack, cut.horizon + slack])
+        in_threads(
+            _find_bounds,
+            window_offsets,
+            (series, channel, cutoff),
+            (data.offsets, data.time, data.static),
+            (limits, cut.is_target, cut.reach + slack),
+            bounds,
+        )
+        used = bounds[3] > bounds[0]
+        if not used.all():
+            window_offsets = offsets_of(used)[window_offsets]
+            channel, bounds = channel[used], np.ascontiguousarray(bounds[:, used])
+        return cls(data, cut, sample, cutoff, window_offsets, channel, bounds)
+
+    @property
+    def target_sizes(self) -> Ints:
+        """How many targets each series has."""
+        return self.bounds[2] - self.bounds[1]
+
+    @property
+    def context_sizes(self) -> Ints:
+        """How many context observations each series has."""
+        return self.bounds[3] - self.bounds[0] - self.target_sizes
+
+    def batch(self, levels: tuple[float, ...] = ()) -> Batch:
+        """Copy out what a model may see."""
+        context_offsets, context_time, context_value = self._gather(self.bounds)
+        query_offsets, query_time, _ = self._gather(self.bounds[[1, 2, 2, 2]])
+        per_unit = self.data.clock.ticks_per_unit
+        return Batch(
+            task=self.cut.task,
+            clock=self.data.clock,
+            lookback=self.cut.lookback / per_unit,
+            horizon=self.cut.horizon / per_unit,
+            channels=self.data.channels,
+            static=self.data.static,
+            sample=self.sample.copy(),
+            cutoff=self.cutoff.copy(),
+            window=spread(np.arange(len(self.sample)), self.window_offsets),
+            channel=self.channel.copy(),
+            context_offsets=context_offsets,
+            context_time=context_time,
+            context_value=context_value,
+            query_offsets=query_offsets,
+            query_time=query_time,
+            levels=levels,
+        )
+
+    def target_values(self) -> Floats:
+        """The true value at each of the batch's queries."""
+        return self._gather(self.bounds[[1, 2, 2, 2]])[2]
+
+    def _gather(self, bounds: Ints) -> tuple[Ints, Floats, Floats]:
+        offsets = offsets_of(bounds[1] - bounds[0] + bounds[3] - bounds[2])
+        time, value = np.empty(offsets[-1]), np.empty(offsets[-1])
+        in_threads(
+            _copy_rows,
+            offsets,
+            (bounds, spread(self.cutoff, self.window_offsets)),
+            (self.data.time, self.data.value),
+            (float(self.cut.lookback), float(self.data.tolerance), self.data.clock.ticks_per_unit),
+            (time, value),
+        )
+        return offsets, time, value
+
+
+@kernel
+def _find_bounds(
+    first: int, last: int, window_offsets: Ints, windows: Any, data: Any, cut: Any, bounds: Ints
+) -> None:
+    series, channels, cutoffs = windows
+    offsets, time, static = data
+    limits, is_target, reach = cut
+    for window in range(first, last):
+        cutoff = cutoffs[window]
+        for i in range(window_offsets[window], window_offsets[window + 1]):
+            start, stop, channel = offsets[series[i]], offsets[series[i] + 1], channels[i]
+            end = first_after(time, start, stop, cutoff + reach[channel])
+            if static[channel]:
+                low = max(start, end - 1)
+            else:
+                low = first_after(time, start, end, cutoff + limits[0])
+            before = after = end
+            if is_target[channel]:
+                if reach[channel] != limits[1]:
+                    before = first_after(time, start, stop, cutoff + limits[1])
+                after = first_after(time, before, stop, cutoff + limits[2])
+                if end < before:  # A target channel is seen up to the cutoff, or not at all.
+                    low = before
+            bounds[0, i], bounds[1, i] = low, before
+            bounds[2, i], bounds[3, i] = after, max(end, after)
+
+
+@kernel
+def _copy_rows(
+    first: int, last: int, offsets: Ints, series: Any, data: Any, scale: Any, out: Any
+) -> None:
+    bounds, cutoffs = series
+    time, value = data
+    lookback, tolerance, per_unit = scale
+    out_time, out_value = out
+    for i in range(first, last):
+        at = offsets[i]
+        for part in (0, 2):
+            for row in range(bounds[part, i], bounds[part + 1, i]):
+                ticks = max(float(time[row] - cutoffs[i]), -lookback)  # Static facts may be older.
+                out_time[at] = ticks / per_unit if abs(ticks) > tolerance else 0.0
+                out_value[at] = value[row]
+                at += 1

@@ -1,0 +1,77 @@
+"""Squared and absolute errors under each time weighting, and the gaps between them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ungrid.kernels import Floats, Ints, in_threads, vector_kernel
+from ungrid.metrics.metric import Metric, SeriesMetric, Sums
+from ungrid.metrics.targets import Targets
+from ungrid.metrics.weights import Weighting, density_ratio, inverse_density, quadrature
+from ungrid.tasks.batch import Prediction
+
+
+class WeightedError(SeriesMetric):
+    """The weighted mean of |error| ** power, with errors divided by their channel's scale.
+
+    Without a weighting, every target counts the same.
+    """
+
+    def __init__(self, power: Literal[1, 2], weighting: Weighting | None = None) -> None:
+        self.power, self.weighting = power, weighting
+        self.needs_horizon = weighting is not None
+
+    def sums(self, targets: Targets, prediction: Prediction) -> Sums:
+        weights = np.empty(0) if self.weighting is None else targets.shared(self.weighting)
+        total, weight = np.empty((2, len(targets.channel)))
+        columns = (targets.y, prediction.point, weights)
+        in_threads(_error_sums, targets.offsets, columns, self.power == 2, total, weight)
+        return Sums(total / (targets.scale**self.power)[targets.channel], weight)
+
+
+@dataclass(frozen=True)
+class Gap(Metric):
+    """One score minus another; if `relative`, as a share of the first."""
+
+    first: Metric
+    second: Metric
+    relative: bool = False
+    best = 0.0
+    needs_horizon = True
+
+    def score(self, targets: Targets, prediction: Prediction, aggregation: str) -> float:
+        first = self.first.score(targets, prediction, aggregation)
+        gap = first - self.second.score(targets, prediction, aggregation)
+        if not self.relative:
+            return gap
+        return gap / first if first else np.nan
+
+
+MSE, MAE = WeightedError(2), WeightedError(1)
+CSE, CAE = WeightedError(2, inverse_density), WeightedError(1, inverse_density)
+GSE = WeightedError(2, density_ratio)
+ISE, IAE = WeightedError(2, quadrature), WeightedError(1, quadrature)
+SAMPLING_GAP, RELATIVE_SAMPLING_GAP = Gap(MSE, GSE), Gap(MSE, GSE, relative=True)
+TIME_GAP, RELATIVE_TIME_GAP = Gap(GSE, CSE), Gap(GSE, CSE, relative=True)
+
+
+@vector_kernel
+def _error_sums(
+    first: int,
+    last: int,
+    offsets: Ints,
+    columns: Any,
+    squared: bool,
+    totals: Floats,
+    weights: Floats,
+) -> None:
+    for series in range(first, last):
+        start, stop = offsets[series], offsets[series + 1]
+        y, point, shares = columns[0][start:stop], columns[1][start:stop], columns[2][start:stop]
+        total = weight = 0.0
+        for i in range(len(y)):
+            error, share = abs(y[i] - point[i]), shares[i] if len(shares) else 1.0
+            total += share * (error * error if squared else error)
+            weight += share
+        totals[series], weights[series] = total, weight

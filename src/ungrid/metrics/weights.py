@@ -1,0 +1,121 @@
+"""Time weightings: how much each target counts. They depend on times alone.
+
+Use them through `targets.shared(weighting)`, so that all models and metrics share one computation.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ungrid.kernels import Floats, Ints, in_threads, kernel
+from ungrid.metrics.density import FLOOR, marginal_densities, own_densities
+from ungrid.metrics.targets import Targets
+from ungrid.ragged import argsort_segments, median_gaps
+
+Weighting = Callable[[Targets], Floats]
+
+
+class Timeline(NamedTuple):
+    """Each window's distinct times, over all its channels, and their leave-one-out density.
+
+    `of_target` gives each target's index among them, or is None if they are the targets' own.
+    """
+
+    offsets: Ints
+    position: Floats
+    of_target: Ints | None
+    bandwidth: Floats
+    density: Floats
+
+    def importance(self, wanted: Floats | float) -> Floats:
+        """The weights that turn the density of these times into the wanted one."""
+        floored = np.maximum(self.density, FLOOR)
+        return np.divide(wanted, floored, out=floored)
+
+
+def timeline(targets: Targets) -> Timeline:
+    """The distinct target times of each window."""
+    offsets, position, of_target = targets.window_rows, targets.position, None
+    if len(targets.channel) > len(targets.sample):
+        order = argsort_segments(offsets, position)
+        position, of_target, offsets = np.empty_like(position), np.empty_like(order), offsets.copy()
+        _drop_repeats(offsets, targets.position, order, position, of_target)
+        position = position[: offsets[-1]].copy()
+    return Timeline(offsets, position, of_target, *own_densities(offsets, position))
+
+
+def inverse_density(targets: Targets) -> Floats:
+    """CSE's weights: one over the window's own density of times."""
+    times = targets.shared(timeline)
+    return _per_target(targets, times, times.importance(1.0))
+
+
+def density_ratio(targets: Targets) -> Floats:
+    """GSE's weights: all windows' density of times over the window's own."""
+    times = targets.shared(timeline)
+    marginal = marginal_densities(times.offsets, times.position, times.bandwidth, times.density)
+    return _per_target(targets, times, times.importance(marginal))
+
+
+def quadrature(targets: Targets) -> Floats:
+    """ISE's weights: the share of the horizon that is nearest to each target of a channel."""
+    return quadrature_weights(targets.offsets, targets.position)
+
+
+def quadrature_weights(offsets: Ints, position: Floats) -> Floats:
+    """`quadrature` for any sorted segments of positions in [0, 1]. Each segment's add up to 1."""
+    weights = np.empty(len(position))
+    in_threads(_quadrature, offsets, position, median_gaps(offsets, position), weights)
+    return weights
+
+
+def _per_target(targets: Targets, times: Timeline, weights: Floats) -> Floats:
+    """The times' weights at the targets, averaging 1 in each window so that they pool."""
+    if times.of_target is not None:
+        weights = weights[times.of_target]
+    in_threads(_normalise, targets.window_rows, weights)
+    return weights
+
+
+@kernel
+def _drop_repeats(
+    offsets: Ints, position: Floats, order: Ints, distinct: Floats, of_target: Ints
+) -> None:
+    count = start = 0
+    for window in range(1, len(offsets)):
+        previous = -1.0
+        for row in order[start : offsets[window]]:
+            if position[row] != previous:
+                previous = distinct[count] = position[row]
+                count += 1
+            of_target[row] = count - 1
+        start, offsets[window] = offsets[window], count
+
+
+@kernel
+def _normalise(first: int, last: int, offsets: Ints, weights: Floats) -> None:
+    for window in range(first, last):
+        part = weights[offsets[window] : offsets[window + 1]]
+        factor = len(part) / part.sum()
+        for i in range(len(part)):
+            part[i] *= factor
+
+
+@kernel
+def _quadrature(
+    first: int, last: int, offsets: Ints, position: Floats, median_gap: Floats, weights: Floats
+) -> None:
+    for series in range(first, last):
+        times = position[offsets[series] : offsets[series + 1]]
+        shares = weights[offsets[series] : offsets[series + 1]]
+        edge = 0.0
+        for i in range(len(times)):
+            next_edge = (times[i] + times[i + 1]) / 2 if i + 1 < len(times) else 1.0
+            shares[i], edge = next_edge - edge, next_edge
+        if len(times) > 1:
+            # A regular grid sits off centre in (0, 1]. This evens out its two end weights.
+            limit = median_gap[series] / 2
+            moved = min(max((times[0] - (1 - times[-1])) / 2, -limit), limit)
+            shares[0] -= moved
+            shares[-1] += moved

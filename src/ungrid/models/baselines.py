@@ -1,0 +1,157 @@
+"""The baselines that any model should beat. All of them work in real time, not in rows."""
+
+from typing import Any
+
+import numpy as np
+
+from ungrid.errors import UngridError
+from ungrid.kernels import Floats, Ints, in_threads, kernel
+from ungrid.models.protocol import Model, Training
+from ungrid.observations.durations import Duration, parse_duration
+from ungrid.ragged import first_after, reduce_segments, spread
+from ungrid.tasks.batch import Batch
+
+_DAY = 86_400.0
+
+
+class Mean(Model):
+    """Each channel's training mean."""
+
+    independent_windows = True
+    _mean: Floats | None = None
+
+    def fit(self, training: Training) -> None:
+        self._mean = training.statistics.mean
+
+    def predict(self, batch: Batch) -> Floats:
+        if self._mean is None:
+            raise UngridError("The 'mean' model must be fitted before it predicts.")
+        return batch.per_query(self._mean[batch.channel])
+
+
+class ContextMean(Model):
+    """The mean of the channel's context."""
+
+    independent_windows = True
+
+    def predict(self, batch: Batch) -> Floats:
+        totals = reduce_segments(np.add, batch.context_value, batch.context_offsets, np.nan)
+        return batch.per_query(totals / batch.context_sizes)
+
+
+class Locf(Model):
+    """The last observation, carried forward."""
+
+    independent_windows = True
+
+    def predict(self, batch: Batch) -> Floats:
+        return batch.per_query(_last(batch, batch.context_value))
+
+
+class Ewma(Model):
+    """The context's mean, where an observation's weight halves with each `halflife` of its age.
+
+    The default half-life is an eighth of the lookback.
+    """
+
+    independent_windows = True
+
+    def __init__(self, halflife: Duration | None = None) -> None:
+        if halflife is not None:
+            parse_duration(halflife, "halflife")
+        self.halflife = halflife
+
+    def predict(self, batch: Batch) -> Floats:
+        halflife = batch.lookback / 8
+        if self.halflife is not None:
+            halflife = batch.clock.length(self.halflife, "halflife")
+        # Ages count from the last observation, so that its weight is 1 however old it is.
+        weight = batch.context_time - spread(
+            _last(batch, batch.context_time), batch.context_offsets
+        )
+        np.exp2(weight / halflife, out=weight)
+        total_weight = reduce_segments(np.add, weight, batch.context_offsets, np.nan)
+        weight *= batch.context_value
+        return batch.per_query(
+            reduce_segments(np.add, weight, batch.context_offsets) / total_weight
+        )
+
+    def describe(self) -> dict[str, Any]:
+        return {"halflife": str(self.halflife or "lookback / 8")}
+
+
+class Drift(Model):
+    """The line through the context's first and last observations; flat if there is only one."""
+
+    independent_windows = True
+
+    def predict(self, batch: Batch) -> Floats:
+        time, value = _last(batch, batch.context_time), _last(batch, batch.context_value)
+        slope = np.zeros(len(time))
+        sloped = batch.context_sizes > 1
+        first = batch.context_offsets[:-1][sloped]
+        rise, run = (
+            value[sloped] - batch.context_value[first],
+            time[sloped] - batch.context_time[first],
+        )
+        slope[sloped] = rise / run
+        elapsed = batch.query_time - batch.per_query(time)
+        return batch.per_query(value) + batch.per_query(slope) * elapsed
+
+
+class SeasonalNaive(Model):
+    """The observation nearest to the same point of the last `period` before the cutoff.
+
+    The default period is a day, if the clock has days and the lookback holds one; otherwise it is
+    the shorter of the horizon and the lookback.
+    """
+
+    independent_windows = True
+
+    def __init__(self, period: Duration | None = None) -> None:
+        if period is not None:
+            parse_duration(period, "period")
+        self.period = period
+
+    def predict(self, batch: Batch) -> Floats:
+        if self.period is not None:
+            period = batch.clock.length(self.period, "period")
+        elif batch.clock.kind != "numeric" and batch.lookback >= _DAY:
+            period = _DAY
+        else:
+            period = min(batch.horizon, batch.lookback)
+        if period > batch.lookback:
+            raise UngridError(f"The period {self.period} must not be longer than the lookback.")
+        point = np.full(len(batch.query_time), np.nan)
+        context = (batch.context_offsets, batch.context_time, batch.context_value)
+        in_threads(_last_season, batch.query_offsets, batch.query_time, context, period, point)
+        return point
+
+    def describe(self) -> dict[str, Any]:
+        return {"period": str(self.period or "a day, or the horizon")}
+
+
+def _last(batch: Batch, column: Floats) -> Floats:
+    """Each series' last context row of `column`, or NaN."""
+    last = np.full(len(batch.channel), np.nan)
+    seen = batch.context_sizes > 0
+    last[seen] = column[batch.context_offsets[1:][seen] - 1]
+    return last
+
+
+@kernel
+def _last_season(
+    first: int, last: int, offsets: Ints, query: Floats, context: Any, period: float, point: Floats
+) -> None:
+    context_offsets, time, value = context
+    rounding = 1e-7  # Ties must fall the same way in any unit of time.
+    for series in range(first, last):
+        start, stop = context_offsets[series], context_offsets[series + 1]
+        if start == stop:
+            continue
+        for i in range(offsets[series], offsets[series + 1]):
+            earlier = query[i] - period * max(np.ceil(query[i] / period - rounding), 1.0)
+            right = min(first_after(time, start, stop, earlier), stop - 1)
+            left = max(right - 1, start)
+            left_is_nearer = earlier - time[left] < time[right] - earlier - rounding * period
+            point[i] = value[left if left_is_nearer else right]

@@ -1,0 +1,141 @@
+"""One grid for a model that is trained on regular steps, and so must always get the same ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ungrid.errors import UngridError
+from ungrid.kernels import Floats, Ints, pieces
+from ungrid.models.gridded import CELLS_AT_ONCE
+from ungrid.models.protocol import Training
+from ungrid.observations.durations import Duration
+from ungrid.observations.grid import Grid, channel_steps, check_cells
+from ungrid.observations.set import ObservationSet
+from ungrid.ragged import offsets_of, reduce_segments, spread
+from ungrid.tasks.batch import Batch, Prediction
+
+_MOST_CELLS_A_WINDOW = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class FixedGrid:
+    """Dense, standardised arrays of (cells, channels), for training and for predicting.
+
+    Cells are causal and filled forward. Before a channel's first observation they hold 0, its
+    training mean. Static channels, and those that training never shows, are left out.
+
+    Attributes:
+        step: In seconds, or in the units of a numeric clock.
+        context: How many cells a model gets.
+        ahead: How many steps it must forecast.
+        channels: The set's channel index of each column.
+    """
+
+    step: float
+    context: int
+    ahead: int
+    channels: Ints
+    mean: Floats
+    std: Floats
+
+    @classmethod
+    def of(cls, training: Training, step: Duration | None = None) -> FixedGrid:
+        """By default at the finest target channel's pace, within 1,024 cells a window."""
+        data, cut, statistics = training.data, training.train.cut, training.statistics
+        lookback, horizon = np.array([cut.lookback, cut.horizon]) / data.clock.ticks_per_unit
+        if step is None:
+            length = np.fmin.reduce(
+                channel_steps(data)[cut.is_target], initial=min(lookback, horizon)
+            )
+            length *= np.ceil((lookback + horizon) / length / _MOST_CELLS_A_WINDOW)
+        else:
+            length = data.clock.length(step, "step")
+        channels = np.flatnonzero(~data.static & (statistics.count > 0))
+        return cls(
+            step=float(length),
+            context=max(int(lookback / length + 1e-6), 1),
+            # One more than the horizon needs, as a grid ends up to a step before its cutoff.
+            ahead=int(np.ceil(horizon / length - 1e-6)) + 1,
+            channels=channels,
+            mean=statistics.mean[channels],
+            std=statistics.divisor()[channels],
+        )
+
+    def arrays(self, data: ObservationSet) -> list[Floats]:
+        """Each sample of `data` that has observations, whole."""
+        per_unit, sample = data.clock.ticks_per_unit, data.series_sample
+        time = (data.time - spread(data.ends[sample], data.offsets)) / per_unit
+        first = (data.starts - data.ends) / per_unit
+        cells = Grid.covering(first, np.zeros(len(first)), np.full(len(first), self.step)).cells
+        check_cells(cells.sum(dtype=np.float64) * len(self.channels))
+        grid = Grid(np.full(len(sample), self.step), np.zeros(len(sample)), cells[sample])
+        values = grid.bin(data.offsets, time, data.value, "previous")
+        arrays = {
+            index: np.full((cells[index], len(self.channels)), np.nan)
+            for index in np.unique(sample)
+        }
+        for series, column in zip(*self._columns(data.series_channel), strict=True):
+            arrays[sample[series]][:, column] = values[
+                grid.offsets[series] : grid.offsets[series + 1]
+            ]
+        return [self._standardise(array) for array in arrays.values()]
+
+    def predict(self, batch: Batch, forecast: Callable[[Floats], Prediction]) -> Prediction:
+        """Answer a batch through `forecast`, which works in standardised units.
+
+        It takes an array of (windows, context, channels) and gives a point forecast of (windows,
+        ahead, channels), and perhaps quantiles with the batch's levels as a last axis.
+        """
+        if batch.query_time.max(initial=0) > (self.ahead - 1) * self.step * (1 + 1e-6):
+            raise UngridError("The model was trained for a shorter horizon than it is asked for.")
+        point = np.full(len(batch.query_time), np.nan)
+        quantiles = None
+        size = (self.context + self.ahead) * len(self.channels)
+        known = self._columns(batch.channel)[0]
+        for first, last in pieces(offsets_of(np.full(len(batch), size)), CELLS_AT_ONCE):
+            low, high = np.searchsorted(batch.window[known], [first, last])
+            part, queries = batch.select(known[low:high])
+            window, column = part.window - first, self._columns(part.channel)[1]
+            grid = self._grid(part, window, last - first)
+            cells = grid.bin(
+                part.context_offsets, part.context_time, part.context_value, "previous"
+            )
+            dense = np.full((last - first, self.context, len(self.channels)), np.nan)
+            dense[window, :, column] = cells.reshape(-1, self.context)
+            answer = forecast(self._standardise(dense))
+            point[queries] = self._read_off(answer.point[window, :, column], part, grid)
+            if answer.quantiles is not None:
+                if quantiles is None:
+                    quantiles = np.full((len(point), len(batch.levels)), np.nan)
+                levels = self._read_off(answer.quantiles[window, :, column], part, grid)
+                quantiles[queries] = np.sort(levels, axis=1)
+        return Prediction(point, quantiles, () if quantiles is None else batch.levels)
+
+    def _grid(self, batch: Batch, window: Ints, windows: int) -> Grid:
+        """Grids that end within a step of the cutoff, in phase with the latest observation."""
+        latest = np.full(windows, -batch.lookback)
+        ends = reduce_segments(np.maximum, batch.context_time, batch.context_offsets, -np.inf)
+        np.maximum.at(latest, window, ends)
+        last = latest + np.floor(-latest / self.step + 1e-6) * self.step
+        return Grid(
+            np.full(len(window), self.step), last[window], np.full(len(window), self.context)
+        )
+
+    def _read_off(self, steps: Floats, batch: Batch, grid: Grid) -> Floats:
+        """Forecasts of (series, ahead, ...) at the queries, in the data's units."""
+        offsets = np.arange(len(steps) + 1) * self.ahead
+        flat = steps.reshape(-1, *steps.shape[2:]).astype(np.float64)
+        values = grid.read_off(offsets, flat, batch.query_offsets, batch.query_time)
+        column = spread(self._columns(batch.channel)[1], batch.query_offsets)
+        return (values.T * self.std[column] + self.mean[column]).T
+
+    def _columns(self, channel: Ints) -> tuple[Ints, Ints]:
+        """Which of these series have a column, and those columns."""
+        series = np.flatnonzero(np.isin(channel, self.channels))
+        return series, np.searchsorted(self.channels, channel[series])
+
+    def _standardise(self, array: Floats) -> Floats:
+        return np.nan_to_num((array - self.mean) / self.std)

@@ -1,0 +1,1 @@
+"""ungrid for darts."""

@@ -1,0 +1,1 @@
+"""What this plugin offers to ungrid."""

@@ -1,0 +1,3 @@
+from ungrid.cli import main
+
+main()

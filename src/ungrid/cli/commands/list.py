@@ -1,0 +1,37 @@
+"""`ungrid list`."""
+
+from typing import Annotated
+
+import typer
+
+from ungrid.cli import options
+from ungrid.cli.output import print_json
+from ungrid.errors import unknown_name
+
+
+def command(
+    kind: Annotated[
+        str | None,
+        typer.Argument(metavar="[KIND]", help="models, metrics, datasets... Default: everything."),
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List what can be asked for by name, plugins' additions included."""
+    from ungrid.registry import KINDS, entries
+    from ungrid.report.terminal import print_entries
+
+    if kind is not None and kind not in KINDS:
+        raise unknown_name("kind", kind, KINDS)
+    listing = {one: entries(one) for one in KINDS if kind == one or (not kind and entries(one))}
+    if as_json:
+        print_json(
+            {
+                one: [
+                    {"name": e.name, "summary": e.summary, "extra": e.extra} for e in found.values()
+                ]
+                for one, found in listing.items()
+            }
+        )
+    else:
+        for one, found in listing.items():
+            print_entries(one, found.values())

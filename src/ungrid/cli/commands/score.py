@@ -1,0 +1,68 @@
+"""`ungrid score`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ungrid.cli import options
+from ungrid.cli.output import print_json
+from ungrid.cli.reading import with_reading_options
+
+
+@with_reading_options
+def command(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE",
+            help="A table of sample, time, y, optional channel and cutoff, and a column a model.",
+        ),
+    ],
+    reading: dict[str, Any],
+    metric: options.Metrics = None,
+    interval: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="START END", help="The time that every window forecasts."),
+    ] = None,
+    horizon: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="How far each window forecasts from its cutoff."),
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column to score. Default: all.")
+    ] = None,
+    y: Annotated[
+        str | None, typer.Option("--y", metavar="COLUMN", help="The column of true values.")
+    ] = None,
+    cutoff: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of cutoffs.")
+    ] = None,
+    fallback: Annotated[
+        float | None, typer.Option(help="What to score in place of a missing prediction.")
+    ] = None,
+    aggregation: options.Aggregation = "window",
+    as_json: options.AsJson = False,
+) -> None:
+    """Score forecasts that were made anywhere else."""
+    from ungrid.evaluation.score import score_table
+    from ungrid.progress import show_progress, working_on
+    from ungrid.report.terminal import print_scored
+
+    with show_progress(), working_on(f"Scoring {file}"):
+        scored = score_table(
+            file,
+            metric,
+            interval,
+            horizon,
+            model,
+            aggregation,
+            fallback,
+            y=y,
+            cutoff=cutoff,
+            **reading,
+        )
+        report = scored.to_dict()
+    if as_json:
+        print_json(report)
+    else:
+        print_scored(scored)

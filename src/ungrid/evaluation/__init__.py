@@ -1,0 +1,1 @@
+"""Running models and scoring them: `evaluate`, `score` and their results."""

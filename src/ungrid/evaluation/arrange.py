@@ -1,0 +1,175 @@
+"""Forecasts made elsewhere, arranged into windows for the metrics."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ungrid.errors import UngridError, counted
+from ungrid.evaluation.experiment import fill_declined
+from ungrid.io.forecasts import ForecastTable
+from ungrid.kernels import Floats, Ints
+from ungrid.metrics import Targets
+from ungrid.observations.clock import Clock, Ticks
+from ungrid.observations.durations import Duration
+from ungrid.observations.labels import Labels
+from ungrid.ragged import group_rows
+from ungrid.tasks.batch import Prediction
+
+
+class Arranged(NamedTuple):
+    """A table of forecasts as targets and predictions.
+
+    `assumed` says which interval was taken for the windows, if the caller gave none.
+    """
+
+    targets: Targets
+    predictions: dict[str, Prediction]
+    counts: dict[str, int]
+    declined: dict[str, int]
+    assumed: str | None
+
+
+def arrange(
+    table: ForecastTable,
+    interval: tuple[Any, Any] | None = None,
+    horizon: Duration | None = None,
+    fallback: float | Mapping[Any, float] | None = None,
+) -> Arranged:
+    """Sort a table's rows into windows: one for each sample and cutoff. See `ungrid.score`."""
+    if horizon is not None and interval is not None:
+        raise UngridError("Give either an interval or a horizon, not both.")
+    if horizon is not None and table.cutoff is None:
+        raise UngridError("A horizon needs a cutoff column. Add one, or give an interval instead.")
+    samples = pd.Index(["series"]) if table.sample is None else table.sample.names
+    channels = pd.Index(["value"]) if table.channel is None else table.channel.names
+    cutoffs = None if table.cutoff is None else Labels.of(table.cutoff, "cutoff")
+    key = np.zeros(len(table.y), np.int64) if table.sample is None else table.sample.codes
+    for labels in (cutoffs, table.channel):
+        if labels is not None:
+            key = key * len(labels.names) + labels.codes
+    key, time, *columns = _observed_rows(
+        table.y, [key, table.time, table.y, *table.predictions.values()]
+    )
+    rows = group_rows(key, time, columns)
+
+    window_key, channel = np.divmod(rows.keys, len(channels))
+    window_offsets = np.append(np.flatnonzero(np.diff(window_key, prepend=-1)), len(window_key))
+    sample, cutoff = window_key[window_offsets[:-1]], None
+    if cutoffs is not None:
+        sample, which = np.divmod(sample, len(cutoffs.names))
+        cutoff = cutoffs.names.to_numpy()[which]
+    spans = _Spans(
+        first=np.minimum.reduceat(rows.time[rows.offsets[:-1]], window_offsets[:-1]),
+        last=np.maximum.reduceat(rows.time[rows.offsets[1:] - 1], window_offsets[:-1]),
+        most_targets=np.maximum.reduceat(np.diff(rows.offsets), window_offsets[:-1]),
+    )
+    start, length, assumed = _intervals(table.clock, spans, cutoff, interval, horizon)
+    targets = Targets(
+        clock=table.clock,
+        samples=samples,
+        channels=channels,
+        scale=np.ones(len(channels)),
+        sample=sample,
+        cutoff=start,
+        horizon=length,
+        window_offsets=window_offsets,
+        channel=channel,
+        offsets=rows.offsets,
+        time=rows.time,
+        y=rows.columns[0],
+    )
+    predictions, declined = {}, {}
+    fallbacks = _fallbacks(fallback, channels)
+    for name, point in zip(table.predictions, rows.columns[1:], strict=True):
+        predictions[name], declined[name] = fill_declined(Prediction(point), targets, fallbacks)
+        if declined[name] and not np.isfinite(predictions[name].point).all():
+            raise UngridError(
+                f"{name!r} has no finite prediction for {counted(declined[name], 'target')}, and "
+                "leaving those out would flatter it. Fill them in, or give the value to score in "
+                "their place, such as the training mean, with fallback= (--fallback)."
+            )
+    counts = {"missing_values": len(table.y) - len(key), "repeated_times": rows.repeats}
+    return Arranged(targets, predictions, counts, declined, assumed)
+
+
+class _Spans(NamedTuple):
+    first: Ticks
+    last: Ticks
+    most_targets: Ints
+
+
+def _observed_rows(y: Floats, columns: list[Any]) -> list[Any]:
+    observed = np.isfinite(y)
+    if not observed.any():
+        raise UngridError("The table has no true value (y) to score against.")
+    if observed.all():
+        return columns
+    if infinite := np.isinf(y).sum():
+        raise UngridError(f"y has {counted(infinite, 'infinite value')}. Remove those rows.")
+    return [column[observed] for column in columns]
+
+
+def _intervals(
+    clock: Clock,
+    spans: _Spans,
+    cutoff: Ticks | None,
+    interval: tuple[Any, Any] | None,
+    horizon: Duration | None,
+) -> tuple[Ticks, Floats, str | None]:
+    """Each window's start and length, and what was assumed to get them."""
+    first, last, assumed = spans.first, spans.last, None
+    if interval is not None:
+        low, high = _interval_ticks(clock, interval)
+        start, length = np.full(len(first), low), np.full(len(first), high - low)
+    elif cutoff is not None:
+        longest = (last - cutoff).max() if horizon is None else clock.span(horizon, "horizon")
+        start, length = cutoff, np.full(len(first), longest if longest > 0 else 1)
+        if horizon is None:
+            assumed = f"No horizon was given, so it is the longest lead, {clock.describe(longest)}."
+    else:
+        gap = ((last - first) / np.maximum(spans.most_targets - 1, 1)).astype(first.dtype)
+        start = first - np.where(gap > 0, gap, 1)
+        length = last - start
+        assumed = (
+            "No interval was given, so each window runs from one mean gap before its first time "
+            "to its last time."
+        )
+    slack = clock.tolerance(max(abs(start.min()), abs(last.max())))
+    outside = np.flatnonzero((first < start - slack) | (last > start + length + slack))
+    if len(outside):
+        i = outside[0]
+        times = clock.stamps(np.array([first[i], last[i], start[i], start[i] + length[i]]))
+        raise UngridError(
+            f"Times lie outside their interval in {counted(len(outside), 'window')}: one runs from "
+            f"{times[0]} to {times[1]}, in an interval from {times[2]} to {times[3]}. "
+            f"Check the {'cutoff and the horizon' if interval is None else 'interval'}."
+        )
+    return start, length.astype(np.float64), assumed
+
+
+def _interval_ticks(clock: Clock, interval: tuple[Any, Any]) -> Ticks:
+    try:
+        if clock.kind == "numeric":
+            ends = pd.Index([float(end) for end in interval])
+        elif clock.kind == "elapsed":
+            ends = pd.to_timedelta([str(end) for end in interval])
+        else:
+            ends = pd.to_datetime([str(end) for end in interval], format="ISO8601")
+            ends = ends.tz_localize(clock.zone) if ends.tz is None else ends
+        low, high = ticks = clock.ticks(ends)
+    except (ValueError, TypeError):
+        raise UngridError(
+            f"The interval must be a start and an end on the {clock.kind} clock of the times, "
+            f"not {interval!r}."
+        ) from None
+    if not low < high:
+        raise UngridError(f"The interval must end after it starts, unlike {interval!r}.")
+    return ticks
+
+
+def _fallbacks(fallback: float | Mapping[Any, float] | None, channels: pd.Index) -> Floats:
+    if isinstance(fallback, Mapping):
+        return np.array([fallback.get(channel, np.nan) for channel in channels], np.float64)
+    return np.full(len(channels), np.nan if fallback is None else fallback, np.float64)

@@ -1,0 +1,130 @@
+"""Tables and sentences for the terminal. Names from users' data are shown as text, never markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ungrid.errors import counted
+from ungrid.hookspecs import Entry
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ungrid.evaluation.leaderboard import Leaderboard
+    from ungrid.evaluation.result import Result
+    from ungrid.evaluation.score import Scored
+    from ungrid.studies.demo import Demo
+
+_UNITS = {
+    "standard": "Errors are in units of each channel's training standard deviation.",
+    "minmax": "Errors are in units of each channel's training range.",
+    "none": "Errors are in the data's own units.",
+}
+
+
+def say(sentences: Iterable[str], style: str = "") -> None:
+    """Print each sentence on a line of its own."""
+    console = Console()
+    for sentence in sentences:
+        console.print(Text(sentence, style), soft_wrap=True)
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str | Text]], text_columns: int = 1
+) -> None:
+    """Print a table whose columns after the first `text_columns` are numbers."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for i, title in enumerate(header):
+        table.add_column(
+            Text(title), justify="left" if i < text_columns else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(cell) if isinstance(cell, str) else cell for cell in row))
+    console = Console()
+    if text_columns < len(header):
+        console.width = 10_000  # A number that is folded or cut reads as another number.
+    console.print(table)
+
+
+def format_number(number: float) -> str:
+    """Four significant digits, or "-" where a number is undefined."""
+    if number != number:
+        return "-"
+    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e7 else f"{number:#.4g}"
+
+
+def print_leaderboard(leaderboard: Leaderboard, beside: Mapping[str, pd.Series] = {}) -> None:
+    """The scores with each column's best in bold, then the findings. Lower is better `beside`."""
+    scores = leaderboard.scores
+    columns = {name.upper(): scores[name] for name in scores} | dict(beside)
+    badness = [metric.badness(scores[name]) for name, metric in leaderboard.metrics.items()]
+    best = [column == column.min() for column in [*badness, *beside.values()]]
+    rows = [
+        [
+            model,
+            *(
+                Text(format_number(column[model]), "bold" if is_best[model] else "")
+                for column, is_best in zip(columns.values(), best, strict=True)
+            ),
+        ]
+        for model in scores.index
+    ]
+    print_table(["model", *columns], rows)
+    say(leaderboard.findings, "yellow")
+
+
+def print_result(result: Result) -> None:
+    """An evaluation: what was read, how it was cut, the leaderboard, and what was left out."""
+    setup, windows = result.setup, result.windows
+    say([f"{setup['data']}."], "bold")
+    say(result.notes)
+    say(
+        [
+            f"Lookback {setup['lookback']}, horizon {setup['horizon']}, stride {setup['stride']}: "
+            f"{windows['train']:,} training, {windows['validation']:,} validation and "
+            f"{counted(windows['test'], 'test window')}."
+        ]
+    )
+    print_leaderboard(result.leaderboard)
+    say([f"{name} failed: {error}" for name, error in result.failures.items()], "red")
+    say([_diagnostics(result.leaderboard), _UNITS[setup["scale"]], *result.account()], "dim")
+
+
+def print_scored(scored: Scored) -> None:
+    """Scores of forecasts that were made elsewhere."""
+    targets = scored.leaderboard.targets
+    say([f"{counted(len(targets), 'target')} in {counted(len(targets.sample), 'window')}."], "bold")
+    say(scored.notes)
+    print_leaderboard(scored.leaderboard)
+    say([_diagnostics(scored.leaderboard), _UNITS["none"], *scored.account], "dim")
+
+
+def print_demo(demo: Demo) -> None:
+    """The demo's leaderboard beside the true risk."""
+    say([demo.story])
+    print_leaderboard(demo.result.leaderboard, {"true risk": demo.true_risk})
+    say(
+        [f"The true risk, over every minute of the horizon, picks {demo.true_risk.idxmin()}."],
+        "bold",
+    )
+    say(["Next, your own data: ungrid evaluate FILE --lookback 24h --horizon 6h"], "dim")
+
+
+def print_entries(kind: str, entries: Iterable[Entry]) -> None:
+    """What can be asked for by name."""
+    rows = [(e.name, e.summary + (f" [extra: {e.extra}]" if e.extra else "")) for e in entries]
+    print_table([kind, ""], rows, text_columns=2)
+
+
+def _diagnostics(leaderboard: Leaderboard) -> str:
+    found = leaderboard.diagnostics
+    return (
+        f"Ranked by {next(iter(leaderboard.metrics)).upper()}. Coverage {found['coverage']:.2f}; "
+        f"effective size {found['effective_size']:.1f} in the median window."
+    )

@@ -11,8 +11,9 @@ from ungrid.errors import UngridError
 from ungrid.kernels import Floats, Ints, pieces
 from ungrid.models.gridded import CELLS_AT_ONCE
 from ungrid.models.protocol import Training
+from ungrid.observations.dense import dense_samples
 from ungrid.observations.durations import Duration
-from ungrid.observations.grid import Grid, channel_steps, check_cells
+from ungrid.observations.grid import Grid, channel_steps
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import offsets_of, reduce_segments, spread
 from ungrid.tasks.batch import Batch, Prediction
@@ -66,21 +67,7 @@ class FixedGrid:
 
     def arrays(self, data: ObservationSet) -> list[Floats]:
         """Each sample of `data` that has observations, whole."""
-        per_unit, sample = data.clock.ticks_per_unit, data.series_sample
-        time = (data.time - spread(data.ends[sample], data.offsets)) / per_unit
-        first = (data.starts - data.ends) / per_unit
-        cells = Grid.covering(first, np.zeros(len(first)), np.full(len(first), self.step)).cells
-        check_cells(cells.sum(dtype=np.float64) * len(self.channels))
-        grid = Grid(np.full(len(sample), self.step), np.zeros(len(sample)), cells[sample])
-        values = grid.bin(data.offsets, time, data.value, "previous")
-        arrays = {
-            index: np.full((cells[index], len(self.channels)), np.nan)
-            for index in np.unique(sample)
-        }
-        for series, column in zip(*self._columns(data.series_channel), strict=True):
-            arrays[sample[series]][:, column] = values[
-                grid.offsets[series] : grid.offsets[series + 1]
-            ]
+        arrays = dense_samples(data, self.step, self.channels)
         return [self._standardise(array) for array in arrays.values()]
 
     def predict(self, batch: Batch, forecast: Callable[[Floats], Prediction]) -> Prediction:

@@ -61,6 +61,12 @@ class Gridded:
         """Series i has the forecast rows `ahead_offsets[i]:ahead_offsets[i + 1]`."""
         return offsets_of(self.ahead)
 
+    @property
+    def steps_to_horizon(self) -> Ints:
+        """How many steps reach the horizon's end, whatever the queries are."""
+        count = len(self.ahead)
+        return self.grid.steps_to(np.arange(count + 1), np.full(count, self.batch.horizon))
+
     def series(self) -> Iterator[tuple[Floats, int]]:
         """Each series' cells, and how many steps to forecast."""
         return zip(np.split(self.values, self.grid.offsets[1:-1]), self.ahead.tolist(), strict=True)
@@ -110,6 +116,11 @@ def put_on_grid(
     windows = np.append(np.flatnonzero(np.diff(batch.window, prepend=-1)), len(batch.window))
     groups = windows if options.shared else np.arange(len(batch.window) + 1)
     grid = _choose_grid(batch, options, channel_steps, groups)
+    if (batch.query_time <= batch.per_query(grid.last)).any():
+        raise UngridError(
+            f"A forecaster cannot use observations that follow its queries, as the {batch.task} "
+            "task has them. Choose a model that imputes, or a causal task."
+        )
     ahead = _throughout(np.maximum, grid.steps_to(batch.query_offsets, batch.query_time), groups)
     for first, last in pieces(offsets_of(grid.cells + ahead)[windows], CELLS_AT_ONCE):
         series = np.arange(windows[first], windows[last])

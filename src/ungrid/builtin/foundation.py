@@ -1,0 +1,24 @@
+"""The pretrained models."""
+
+from ungrid.hookspecs import Entry, hookimpl
+
+_MODELS = {
+    "chronos": [
+        ("chronos-bolt", "ChronosBolt", "Chronos-Bolt, zero-shot, in its small size"),
+        ("chronos-bolt-tiny", "ChronosBoltTiny", "Chronos-Bolt with 9M parameters"),
+        ("chronos-bolt-mini", "ChronosBoltMini", "Chronos-Bolt with 21M parameters"),
+        ("chronos-bolt-small", "ChronosBolt", "Chronos-Bolt with 48M parameters"),
+        ("chronos-bolt-base", "ChronosBoltBase", "Chronos-Bolt with 205M parameters"),
+        ("chronos-2", "Chronos2", "Chronos-2, zero-shot (multivariate)"),
+        ("chronos-t5", "ChronosT5", "The original Chronos, zero-shot (samples)"),
+    ],
+}
+
+
+@hookimpl
+def ungrid_models() -> list[Entry]:
+    return [
+        Entry(name, f"ungrid.models.foundation.{extra}:{member}", summary, extra)
+        for extra, models in _MODELS.items()
+        for name, member, summary in models
+    ]

@@ -1,0 +1,1 @@
+"""Pretrained forecasters. `base` is the one path; each other model module holds its quirks."""

@@ -1,0 +1,207 @@
+"""Amazon's Chronos models: Bolt, Chronos-2 and the original on T5."""
+
+import math
+from typing import Any
+
+import torch
+from chronos import Chronos2Model, ChronosConfig, ChronosModel, ChronosPipeline
+from chronos.chronos_bolt import ChronosBoltModelForForecasting
+from transformers import T5ForConditionalGeneration
+from transformers.utils import logging
+
+from ungrid.errors import UngridError
+from ungrid.kernels import Floats, Ints
+from ungrid.models.foundation.base import (
+    Contexts,
+    FoundationModel,
+    Limits,
+    Step,
+    Weights,
+    by_step,
+    check_count,
+)
+from ungrid.models.foundation.quantiles import level_weights, quantiles_of, unroll
+from ungrid.models.foundation.weights import Checkpoint
+from ungrid.models.gridded import GridOptions
+
+_MAX_AHEAD = 2048
+
+
+class ChronosBolt(FoundationModel):
+    """Chronos-Bolt, which gives deciles for 64 steps at a time.
+
+    Args:
+        paths: How many quantiles to follow past those steps. The Chronos pipeline follows all 9.
+    """
+
+    default_weights = "amazon/chronos-bolt-small"
+
+    def __init__(
+        self,
+        weights: Weights = None,
+        revision: str | None = None,
+        device: str | None = None,
+        step: Step = None,
+        max_context: int | None = None,
+        paths: int = 9,
+    ) -> None:
+        super().__init__(weights, revision, device, step, max_context)
+        check_count("paths", paths, (1, 3, 5, 7, 9))
+        self.paths = paths
+
+    @staticmethod
+    def build(checkpoint: Checkpoint) -> Any:
+        return _from_pretrained(ChronosBoltModelForForecasting, checkpoint)
+
+    def limits(self, network: Any) -> Limits:
+        config = network.chronos_config
+        return Limits(config.context_length, config.prediction_length, _MAX_AHEAD)
+
+    def copies(self, network: Any, steps: Ints) -> Ints:
+        return 1 + (self.paths - 1) * (steps > network.chronos_config.prediction_length)
+
+    def forecast(self, network: Any, contexts: Contexts) -> Floats:
+        levels = network.chronos_config.quantiles
+        quantiles = unroll(
+            lambda cells: network(context=cells).quantile_preds,
+            contexts.cells,
+            contexts.steps,
+            levels,
+            self.paths,
+        )
+        return by_step(quantiles) @ level_weights(levels, contexts.levels)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"paths": self.paths}
+
+
+class ChronosBoltTiny(ChronosBolt):
+    """Chronos-Bolt with 9 million parameters."""
+
+    default_weights = "amazon/chronos-bolt-tiny"
+
+
+class ChronosBoltMini(ChronosBolt):
+    """Chronos-Bolt with 21 million parameters."""
+
+    default_weights = "amazon/chronos-bolt-mini"
+
+
+class ChronosBoltBase(ChronosBolt):
+    """Chronos-Bolt with 205 million parameters."""
+
+    default_weights = "amazon/chronos-bolt-base"
+
+
+class Chronos2(FoundationModel):
+    """Chronos-2, which gives 21 quantiles for up to 1,024 steps at once.
+
+    Args:
+        multivariate: Whether a window's channels share one grid and inform each other.
+    """
+
+    default_weights = "amazon/chronos-2"
+    sees_horizon = True
+
+    def __init__(
+        self,
+        weights: Weights = None,
+        revision: str | None = None,
+        device: str | None = None,
+        step: Step = None,
+        max_context: int | None = None,
+        multivariate: bool = False,
+    ) -> None:
+        super().__init__(weights, revision, device, step, max_context)
+        if multivariate not in (True, False):
+            raise UngridError(f"multivariate must be true or false, not {multivariate!r}.")
+        self.grid = GridOptions(step=step, shared=bool(multivariate), max_context=max_context)
+
+    @staticmethod
+    def build(checkpoint: Checkpoint) -> Any:
+        return _from_pretrained(Chronos2Model, checkpoint)
+
+    def limits(self, network: Any) -> Limits:
+        config = network.chronos_config
+        patch = config.output_patch_size
+        return Limits(config.context_length, patch, patch * config.max_output_patches)
+
+    def forecast(self, network: Any, contexts: Contexts) -> Floats:
+        config = network.chronos_config
+        quantiles = network(
+            context=contexts.cells,
+            group_ids=torch.as_tensor(contexts.window, device=contexts.cells.device),
+            num_output_patches=contexts.steps // config.output_patch_size,
+        ).quantile_preds
+        return by_step(quantiles) @ level_weights(config.quantiles, contexts.levels)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"multivariate": self.grid.shared}
+
+
+class ChronosT5(FoundationModel):
+    """The original Chronos, a language model that samples its forecast step by step.
+
+    Args:
+        samples: How many paths to draw.
+    """
+
+    default_weights = "amazon/chronos-t5-small"
+
+    def __init__(
+        self,
+        weights: Weights = None,
+        revision: str | None = None,
+        device: str | None = None,
+        step: Step = None,
+        max_context: int | None = None,
+        samples: int = 20,
+    ) -> None:
+        super().__init__(weights, revision, device, step, max_context)
+        check_count("samples", samples)
+        self.samples = samples
+
+    @staticmethod
+    def build(checkpoint: Checkpoint) -> Any:
+        return _from_pretrained(T5ForConditionalGeneration, checkpoint)
+
+    def limits(self, network: Any) -> Limits:
+        return Limits(network.config.chronos_config["context_length"], 1, _MAX_AHEAD)
+
+    def forecast(self, network: Any, contexts: Contexts) -> Floats:
+        config = ChronosConfig(**network.config.chronos_config)
+        pipeline = ChronosPipeline(config.create_tokenizer(), ChronosModel(config, network))
+        forecasts = []
+        for cells in contexts.cells:  # Rows that were sampled together would share random numbers.
+            with self.seeded(cells):
+                paths = self._sample(pipeline, cells.cpu(), contexts.steps)
+            forecasts.append(quantiles_of(paths, contexts.levels))
+        return by_step(torch.cat(forecasts))
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"samples": self.samples, "seed": self.seed}
+
+    def _sample(self, pipeline: Any, cells: torch.Tensor, steps: int) -> torch.Tensor:
+        """The pipeline's rule for long horizons, without its warning for each series."""
+        cells, blocks = cells[None, cells.isnan().int().argmin() :], []
+        block = pipeline.model_prediction_length
+        for done in range(math.ceil(steps / block)):
+            blocks.append(pipeline.predict(cells, min(block, steps - done * block), self.samples))
+            cells = torch.cat([cells, blocks[-1].median(dim=1).values], dim=-1)
+        return torch.cat(blocks, dim=-1)
+
+
+def _from_pretrained(architecture: Any, checkpoint: Checkpoint) -> Any:
+    config = checkpoint.config()
+    if config.get("architectures") != [architecture.__name__] or "chronos_config" not in config:
+        raise UngridError(
+            f"The weights {checkpoint.name!r} are not those of a Chronos {architecture.__name__}. "
+            "Give Bolt's to chronos-bolt, Chronos-2's to chronos-2 and T5's to chronos-t5."
+        )
+    had_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        return architecture.from_pretrained(checkpoint.folder, dtype=torch.float32)
+    finally:
+        if had_bars:
+            logging.enable_progress_bar()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ungrid.observations.set import ObservationSet
     from ungrid.progress import show_progress
     from ungrid.sources import read
+    from ungrid.studies.profile import profile
     from ungrid.tasks.batch import Batch, Prediction
     from ungrid.tasks.forecast import Forecast
     from ungrid.tasks.splits import Split
@@ -32,6 +33,7 @@ __all__ = [
     "UngridWarning",
     "evaluate",
     "hookimpl",
+    "profile",
     "read",
     "score",
     "show_progress",
@@ -51,6 +53,7 @@ __getattr__ = lazy_exports(
         "Training": "models.protocol",
         "evaluate": "evaluation.evaluate",
         "hookimpl": "hookspecs",
+        "profile": "studies.profile",
         "read": "sources",
         "score": "evaluation.score",
         "show_progress": "progress",

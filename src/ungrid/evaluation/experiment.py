@@ -81,7 +81,9 @@ class Experiment:
             partition, parts["train"].windows, parts["validation"].windows, seed
         )
         statistics = self.training.statistics
-        self.targets = Targets.of(self.test, statistics.divisor(scale))
+        self.targets = Targets.of(
+            self.test, statistics.divisor(scale), np.where(statistics.constant, 0, statistics.std)
+        )
         self._fallback = statistics.mean.copy()
 
         self.windows = {name: len(part.windows) for name, part in parts.items()}

@@ -1,16 +1,21 @@
 """Several models' predictions for the same targets, scored and ranked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ungrid.errors import counted
+from ungrid.errors import UngridError, counted, listed, unknown_name
+from ungrid.evaluation import ranking
+from ungrid.evaluation.bootstrap import FEWEST_UNITS, Units, margins, units_of
+from ungrid.evaluation.leads import scores_by_lead
+from ungrid.kernels import Floats
 from ungrid.metrics import Metric, Targets
 from ungrid.metrics.diagnostics import COVERAGE, EFFECTIVE_SIZE
+from ungrid.metrics.metric import LeftOut
 from ungrid.metrics.point import CSE, WeightedError
 from ungrid.tasks.batch import Prediction
 
@@ -26,6 +31,7 @@ class Leaderboard:
     predictions: Mapping[str, Prediction]
     metrics: Mapping[str, Metric]
     aggregation: str = "window"
+    _known_moves: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -53,39 +59,181 @@ class Leaderboard:
         }
 
     @cached_property
+    def undefined(self) -> dict[str, dict[str, LeftOut]]:
+        """For each metric and model, the cases that its score leaves out, if there are any."""
+        found: dict[str, dict[str, LeftOut]] = {}
+        for name, metric in self.metrics.items():
+            for model, prediction in self.predictions.items():
+                cases = metric.undefined(self.targets, prediction, self.aggregation)
+                if cases is not None and cases.left_out:
+                    found.setdefault(name, {})[model] = cases
+        return found
+
+    @cached_property
     def findings(self) -> list[str]:
         """Reasons for care, in sentences: metrics that disagree, or too little to go on."""
-        return [*self._disagreements(), *self._thin_evidence()]
+        return [*self._disagreements(), *self._noise(), *self._thin_evidence(), *self.omissions()]
+
+    @property
+    def units(self) -> Units:
+        """The samples or blocks of time that intervals resample."""
+        return self.targets.shared(units_of)
+
+    def intervals(
+        self, metric: str | None = None, *, against: str | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Each model's `score` with a bootstrap interval, from `low` to `high`.
+
+        `behind`, `behind_low` and `behind_high` say how much worse it is than the model `against`
+        (by default the metric's best), on the same resamples. An interval that holds 0 is a
+        difference within noise. Where there is too little to resample, the ends are NaN.
+        """
+        name = self._name(metric)
+        measure, scores = self.metrics[name], self.scores[name].to_numpy()
+        models, badness = self.scores.index, measure.badness(scores)
+        if against is not None and against not in models:
+            raise unknown_name("model", against, models)
+        rival = (
+            np.argsort(badness, kind="stable")[0] if against is None else models.get_loc(against)
+        )
+        moves = self._moves(name)
+        worsens = moves * np.sign(scores - measure.best)
+        both = margins(np.hstack([moves, worsens - worsens[:, [rival]]]), level)
+        low, high = np.clip(scores + both[:, : len(models)], *measure.limits)
+        behind = badness - badness[rival]
+        behind_low, behind_high = behind + both[:, len(models) :]
+        columns = {"score": scores, "low": low, "high": high, "behind": behind}
+        return pd.DataFrame(columns, models).assign(behind_low=behind_low, behind_high=behind_high)
+
+    def by_channel(self, metric: str | None = None) -> pd.DataFrame:
+        """A row for each scored channel and a column for each model.
+
+        A column's mean is the model's score under the `channel` aggregation.
+        """
+        measure, targets = self.metrics[self._name(metric)], self.targets
+        table = {m: measure.by_channel(targets, self.predictions[m]) for m in self.scores.index}
+        frame = pd.DataFrame(table, targets.channels.set_names("channel"), self.scores.index)
+        return frame.iloc[np.unique(targets.channel)]
+
+    def by_lead(self, metric: str | None = None, bins: int = 6) -> pd.DataFrame:
+        """A row for each of `bins` equal stretches of the horizon, and a column for each model.
+
+        A row is named by the longest lead time in it, and is NaN if it holds no target.
+        """
+        measure = self.metrics[self._name(metric)]
+        table = scores_by_lead(self.targets, self.predictions, measure, self.aggregation, bins)
+        return table.reindex(columns=self.scores.index)
+
+    def inversions(self, first: str, second: str) -> int:
+        """How many pairs of models two of the metrics put in opposite orders."""
+        return int(ranking.inversions(*self._badness(first, second)).iloc[0])
+
+    def changes_winner(self, first: str, second: str) -> bool:
+        """Whether two of the metrics have no best model in common."""
+        return bool(ranking.winner_changes(*self._badness(first, second)).iloc[0])
+
+    def omissions(self) -> list[str]:
+        """`undefined`, in sentences."""
+        sentences = []
+        for name, by_model in self.undefined.items():
+            for cases in dict.fromkeys(by_model.values()):
+                models = [model for model, own in by_model.items() if own == cases]
+                whose = "" if len(models) == len(self.predictions) else f" for {listed(models)}"
+                sentences.append(
+                    f"{name.upper()} is undefined{whose} in {cases.left_out:,} of "
+                    f"{counted(cases.total, cases.noun)} ({cases.reason}), which it leaves out."
+                )
+        return sentences
 
     def to_dict(self) -> dict[str, Any]:
-        """The scores, diagnostics and findings as JSON values. An undefined score is None."""
-        scores = self.scores.astype(object).where(np.isfinite(self.scores), None)
+        """All but the breakdowns, as JSON values. An undefined number is None."""
         return {
-            "scores": scores.to_dict("index"),
+            "scores": ranking.as_json(self.scores),
+            "intervals": {
+                "metric": self._name(None),
+                "level": 0.95,
+                "resampled": self.units.describe(),
+                "models": ranking.as_json(self._intervals),
+            },
+            "undefined": {
+                name: {model: cases._asdict() for model, cases in by_model.items()}
+                for name, by_model in self.undefined.items()
+            },
             "diagnostics": self.diagnostics,
             "findings": self.findings,
         }
 
+    @cached_property
+    def _intervals(self) -> pd.DataFrame:
+        return self.intervals()
+
+    def _name(self, metric: str | None) -> str:
+        name = next(iter(self.metrics)) if metric is None else metric
+        name = name if name in self.metrics else name.lower()
+        if name not in self.metrics:
+            raise UngridError(
+                f"{metric!r} was not scored here, only {listed(self.metrics)}. Add it to metrics=."
+            )
+        return name
+
+    def _badness(self, *metrics: str) -> list[pd.DataFrame]:
+        """Each metric's scores as a table of one task, in which lower is better."""
+        names = map(self._name, metrics)
+        return [
+            pd.DataFrame([self.metrics[name].badness(self.scores[name].to_numpy())])
+            for name in names
+        ]
+
+    def _moves(self, name: str) -> Floats:
+        """How far each unit (a row) moves each model's score (a column)."""
+        if name not in self._known_moves:
+            moves = np.full((len(self.units.shares), len(self.scores)), np.nan)
+            for i, model in enumerate(self.scores.index if self.units.enough else []):
+                given = (self.targets, self.predictions[model], self.aggregation)
+                if (influence := self.metrics[name].influence(*given)) is not None:
+                    moves[:, i] = self.units.moves(influence)
+            self._known_moves[name] = moves
+        return self._known_moves[name]
+
     def _disagreements(self) -> list[str]:
         """Where the same loss under another time weighting orders the models differently."""
-        (first, ranking), *others = self.metrics.items()
-        sentences, models = [], self.scores.index
+        (first, ranks), *others = self.metrics.items()
+        sentences = []
         for name, metric in others:
-            both = isinstance(ranking, WeightedError) and isinstance(metric, WeightedError)
-            if not both or ranking.power != metric.power:  # type: ignore[attr-defined]
+            both = isinstance(ranks, WeightedError) and isinstance(metric, WeightedError)
+            if not both or ranks.power != metric.power:  # type: ignore[attr-defined]
                 continue
-            flipped = _beats(self.scores[first].to_numpy()) & _beats(self.scores[name].to_numpy()).T
-            if flipped[0].any():
+            if self.changes_winner(first, name):
                 sentences.append(
                     f"{name.upper()} disagrees with {first.upper()} about the winner: it picks "
-                    f"{self.scores[name].idxmin()}, where {first.upper()} picks {models[0]}."
+                    f"{self.scores[name].idxmin()}, where {first.upper()} picks "
+                    f"{self.scores.index[0]}."
                 )
-            elif flipped.any():
+            elif pairs := self.inversions(first, name):
                 sentences.append(
                     f"{name.upper()} picks the same winner as {first.upper()}, but disagrees on "
-                    f"the order of {counted(flipped.sum(), 'pair')} of models."
+                    f"the order of {counted(pairs, 'pair')} of models."
                 )
         return sentences
+
+    def _noise(self) -> list[str]:
+        if len(self.scores) < 2:
+            return []
+        if not self.units.enough:
+            return [
+                f"The lead may be noise: an interval needs {FEWEST_UNITS} samples or blocks of "
+                f"time, and these windows make only {self.units.describe()}."
+            ]
+        winner, others = self.scores.index[0], self._intervals.iloc[1:]
+        close = others[others["behind_low"] <= 0]
+        if close.empty:
+            return []
+        nearest = close.iloc[0]
+        return [
+            f"The lead of {winner} over {listed(close.index)} is within noise: {nearest.name} is "
+            f"{nearest['behind']:.3g} behind in {self._name(None).upper()}, with a 95% interval "
+            f"from {nearest['behind_low']:.3g} to {nearest['behind_high']:.3g}."
+        ]
 
     def _thin_evidence(self) -> list[str]:
         sentences = []
@@ -103,8 +251,3 @@ class Leaderboard:
                 f"CSE rests on few points: its effective size is {size:.1f} in the median window."
             )
         return sentences
-
-
-def _beats(scores: np.ndarray) -> np.ndarray:
-    """Whether model i's error is lower than model j's by more than rounding."""
-    return scores[:, None] < scores[None, :] * (1 - 1e-9)

@@ -39,6 +39,7 @@ class Coverage(SeriesMetric):
     """The mean coverage, averaged as ISE is."""
 
     best = np.inf
+    limits = (0, 1)
     needs_horizon = True
 
     def sums(self, targets: Targets, prediction: Prediction) -> Sums:

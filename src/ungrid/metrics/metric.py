@@ -6,11 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ungrid.errors import unknown_name
-from ungrid.kernels import Floats
+from ungrid.kernels import Floats, Ints
 from ungrid.metrics.targets import Targets
+from ungrid.ragged import take_segments
 from ungrid.tasks.batch import Prediction
 
 AGGREGATIONS = ("window", "pooled", "channel")
+
+
+class LeftOut(NamedTuple):
+    """The cases in which a metric is undefined: `left_out` of `total` things called `noun`."""
+
+    left_out: int
+    total: int
+    noun: str
+    reason: str
 
 
 class Metric(ABC):
@@ -20,11 +30,15 @@ class Metric(ABC):
         best: The ideal score: -inf if lower is better, inf if higher is, or a value to be near.
         needs_horizon: Whether the score depends on where the targets lie in their horizon.
         needs_quantiles: Whether models should be asked for quantiles.
+        needs_std: Whether the score divides by `Targets.std`.
+        limits: The lowest and highest score possible. Intervals stop there.
     """
 
     best: float = -np.inf
     needs_horizon: bool = False
     needs_quantiles: bool = False
+    needs_std: bool = False
+    limits: tuple[float, float] = (-np.inf, np.inf)
 
     @abstractmethod
     def score(self, targets: Targets, prediction: Prediction, aggregation: str) -> float:
@@ -36,6 +50,29 @@ class Metric(ABC):
             np.abs(scores - self.best) if np.isfinite(self.best) else -np.sign(self.best) * scores
         )
 
+    def undefined(
+        self, targets: Targets, prediction: Prediction, aggregation: str
+    ) -> LeftOut | None:
+        """What the score leaves out, for a metric that is not defined everywhere."""
+        return None
+
+    def influence(
+        self, targets: Targets, prediction: Prediction, aggregation: str
+    ) -> Floats | None:
+        """How far each window moves the score, to first order. They add up to 0.
+
+        Intervals are built on these. A metric that returns None has no interval.
+        """
+        return None
+
+    def by_channel(self, targets: Targets, prediction: Prediction) -> Floats:
+        """Each channel's score under the `channel` aggregation; NaN where it has none."""
+        scores = np.full(len(targets.channels), np.nan)
+        for channel in np.unique(targets.channel):
+            _, rows = take_segments(targets.offsets, np.flatnonzero(targets.channel == channel))
+            scores[channel] = self.score(targets.take(rows), take(prediction, rows), "channel")
+        return scores
+
 
 class Sums(NamedTuple):
     """A weighted total and its weight, for each series. A series with no weight is left out."""
@@ -45,7 +82,13 @@ class Sums(NamedTuple):
 
 
 class SeriesMetric(Metric):
-    """A metric that is a ratio of sums over series. It gets every aggregation for free."""
+    """A metric that is a ratio of sums over series. It gets every aggregation for free.
+
+    Attributes:
+        exponent: What each group's ratio is raised to, before groups are averaged: 0.5 for a root.
+    """
+
+    exponent: float = 1
 
     @abstractmethod
     def sums(self, targets: Targets, prediction: Prediction) -> Sums:
@@ -54,7 +97,41 @@ class SeriesMetric(Metric):
     def score(self, targets: Targets, prediction: Prediction, aggregation: str) -> float:
         total, weight = group_sums(self.sums(targets, prediction), targets, aggregation)
         defined = weight > 0
-        return float(np.mean(total[defined] / weight[defined])) if defined.any() else np.nan
+        if not defined.all():
+            total, weight = total[defined], weight[defined]
+        return float(np.mean((total / weight) ** self.exponent)) if len(total) else np.nan
+
+    def by_channel(self, targets: Targets, prediction: Prediction) -> Floats:
+        groups = group_sums(self.sums(targets, prediction), targets, "channel")
+        return ratio(*groups) ** self.exponent
+
+    def influence(
+        self, targets: Targets, prediction: Prediction, aggregation: str
+    ) -> Floats | None:
+        sums = self.sums(targets, prediction)
+        groups = group_sums(sums, targets, aggregation)
+        ratios, defined = ratio(*groups), groups.weight > 0
+        if not defined.any():
+            return None
+        scores = ratios**self.exponent
+        if aggregation == "window":
+            return np.where(defined, scores - scores[defined].mean(), 0) / defined.sum()
+        group = targets.channel if aggregation == "channel" else 0
+        slope = 1 if self.exponent == 1 else self.exponent * ratio(scores, ratios)
+        moves = (sums.total - ratios[group] * sums.weight) * ratio(slope, groups.weight)[group]
+        moves[np.isnan(moves)] = 0
+        return np.add.reduceat(moves, targets.window_offsets[:-1]) / defined.sum()
+
+
+def ratio(total: Floats | float, weight: Floats) -> Floats:
+    """`total / weight`, or NaN where there is no weight."""
+    return np.divide(total, weight, out=np.full(weight.shape, np.nan), where=weight > 0)
+
+
+def take(prediction: Prediction, rows: Ints) -> Prediction:
+    """The prediction for `targets.take(rows)`."""
+    quantiles = None if prediction.quantiles is None else prediction.quantiles[rows]
+    return Prediction(prediction.point[rows], quantiles, prediction.levels)
 
 
 def check_aggregation(aggregation: str) -> None:
@@ -67,6 +144,8 @@ def group_sums(sums: Sums, targets: Targets, aggregation: str) -> Sums:
     """Add up series into the groups that an aggregation averages: windows, channels or one pool."""
     check_aggregation(aggregation)
     if aggregation == "window":
+        if len(targets.sample) == len(targets.channel):
+            return sums
         return Sums(*(np.add.reduceat(part, targets.window_offsets[:-1]) for part in sums))
     if aggregation == "channel":
         size = len(targets.channels)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ungrid.kernels import Floats, Ints, in_threads, vector_kernel
-from ungrid.metrics.metric import Metric, SeriesMetric, Sums
+from ungrid.metrics.metric import Metric, SeriesMetric, Sums, ratio
 from ungrid.metrics.targets import Targets
 from ungrid.metrics.weights import Weighting, density_ratio, inverse_density, quadrature
 from ungrid.tasks.batch import Prediction
@@ -17,6 +17,8 @@ class WeightedError(SeriesMetric):
 
     Without a weighting, every target counts the same.
     """
+
+    limits = (0, np.inf)
 
     def __init__(self, power: Literal[1, 2], weighting: Weighting | None = None) -> None:
         self.power, self.weighting = power, weighting
@@ -46,6 +48,23 @@ class Gap(Metric):
         if not self.relative:
             return gap
         return gap / first if first else np.nan
+
+    def by_channel(self, targets: Targets, prediction: Prediction) -> Floats:
+        first = self.first.by_channel(targets, prediction)
+        gap = first - self.second.by_channel(targets, prediction)
+        return ratio(gap, first) if self.relative else gap
+
+    def influence(
+        self, targets: Targets, prediction: Prediction, aggregation: str
+    ) -> Floats | None:
+        given = (targets, prediction, aggregation)
+        on_first, on_second = self.first.influence(*given), self.second.influence(*given)
+        if on_first is None or on_second is None:
+            return None
+        if not self.relative:
+            return on_first - on_second
+        first, second = self.first.score(*given), self.second.score(*given)
+        return (on_first * second / first - on_second) / first if first else None
 
 
 MSE, MAE = WeightedError(2), WeightedError(1)

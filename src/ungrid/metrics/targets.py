@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -36,6 +36,7 @@ class Targets:
         offsets: Series i is rows `offsets[i]:offsets[i + 1]` of `time` and `y`.
         time: Each target's time, in ticks.
         y: Each target's true value, in the data's units.
+        std: Each channel's training standard deviation, where there was a training part.
     """
 
     clock: Clock
@@ -50,10 +51,11 @@ class Targets:
     offsets: Ints
     time: Ticks
     y: Floats
+    std: Floats | None = None
     _derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, windows: Windows, scale: Floats) -> Targets:
+    def of(cls, windows: Windows, scale: Floats, std: Floats | None = None) -> Targets:
         """The targets of `windows`, in the order of their queries."""
         data, parts = windows.data, []
         for chosen in windows.batches():
@@ -85,6 +87,7 @@ class Targets:
             offsets=offsets_of(sizes),
             time=time,
             y=y,
+            std=std,
         )
 
     def __len__(self) -> int:
@@ -107,6 +110,23 @@ class Targets:
         if derive not in self._derived:
             self._derived[derive] = derive(self)
         return self._derived[derive]
+
+    def take(self, rows: Ints) -> Targets:
+        """Only these rows, which must be in order. Series and windows left empty are dropped."""
+        sizes = np.diff(np.searchsorted(rows, self.offsets))
+        series_counts = np.diff(offsets_of(sizes > 0)[self.window_offsets])
+        kept = series_counts > 0
+        return replace(
+            self,
+            sample=self.sample[kept],
+            cutoff=self.cutoff[kept],
+            horizon=self.horizon[kept],
+            window_offsets=offsets_of(series_counts[kept]),
+            channel=self.channel[sizes > 0],
+            offsets=offsets_of(sizes[sizes > 0]),
+            time=self.time[rows],
+            y=self.y[rows],
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A long table with the columns sample, cutoff, channel, time and y."""

@@ -1,0 +1,98 @@
+"""Bootstrap intervals for scores whose windows are not independent.
+
+Windows are gathered into *units* that can be taken as independent. A score is linearised into one
+number a unit, and those are resampled, so the cost does not grow with the number of windows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ungrid.errors import UngridError, counted
+from ungrid.kernels import Floats, Ints
+from ungrid.metrics import Targets
+
+FEWEST_UNITS = 5
+RESAMPLES = 2_000
+
+_ENOUGH_SAMPLES = 10
+_MOST_UNITS = 500
+_USUAL_BLOCKS = (10, 30)
+_HORIZONS_IN_A_BLOCK = 3
+
+
+class Units(NamedTuple):
+    """Each window's unit, and each unit's share of the windows.
+
+    `found` is how many samples or blocks there are. Very many samples share their units.
+    """
+
+    of_window: Ints
+    shares: Floats
+    found: int
+    noun: str
+
+    @property
+    def enough(self) -> bool:
+        """Whether there are enough for an interval."""
+        return self.found >= FEWEST_UNITS
+
+    def describe(self) -> str:
+        """Such as "200 samples" or "12 time blocks"."""
+        return counted(self.found, self.noun)
+
+    def moves(self, influence: Floats) -> Floats:
+        """How far each unit moves a score, from how far each window does."""
+        # A large unit pulls the score towards itself, and so hides part of its own deviation.
+        return np.bincount(self.of_window, influence) * (1 - self.shares.mean()) / (1 - self.shares)
+
+
+def units_of(targets: Targets) -> Units:
+    """Whole samples or, where those are few, blocks of time that run across all samples."""
+    sizes = np.bincount(targets.sample)
+    unit, noun = (np.cumsum(sizes > 0) - 1)[targets.sample], "sample"
+    found = int(np.count_nonzero(sizes))
+    balanced = len(unit) ** 2 >= FEWEST_UNITS * (sizes @ sizes)
+    if found < _ENOUGH_SAMPLES or not balanced:
+        blocks = _blocks(targets)
+        if (count := int(blocks.max()) + 1) > found or (count >= FEWEST_UNITS and not balanced):
+            unit, noun, found = blocks, "time block", count
+    if found > _MOST_UNITS:  # Sums of independent samples are independent too.
+        unit = (np.random.default_rng(0).permutation(found) % _MOST_UNITS)[unit]
+    return Units(unit, np.bincount(unit) / len(unit), found, noun)
+
+
+def margins(moves: Floats, level: float = 0.95) -> Floats:
+    """What to add to each column's statistic for the two ends of its interval.
+
+    `moves` has a row for each independent unit: how far it moves each statistic. All columns get
+    the same resamples. They are studentised, since percentiles alone cover too seldom with few
+    units or skewed errors.
+    """
+    if not 0 < level < 1:
+        raise UngridError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
+    units = len(moves)
+    if units < FEWEST_UNITS:
+        return np.full((2, moves.shape[1]), np.nan)
+    drawn = np.random.default_rng(0).integers(units, size=(RESAMPLES, units))
+    drawn += units * np.arange(RESAMPLES)[:, None]
+    counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+    moves = moves - moves.mean(axis=0)
+    size = np.linalg.norm(moves, axis=0)
+    moves /= np.where(size > 0, size, 1)
+    shifts = counts @ moves
+    spreads = np.sqrt(np.maximum(counts @ moves**2 - shifts**2 / units, 0))
+    # A resample of equal values has no spread to divide by, and takes the whole data's.
+    pivots = shifts / np.where(spreads > 1e-6, spreads, 1)
+    return -size * np.quantile(pivots, [(1 + level) / 2, (1 - level) / 2], axis=0)
+
+
+def _blocks(targets: Targets) -> Ints:
+    """Each window's block: a run of cutoffs that is long beside the overlap of their horizons."""
+    cutoffs, of_window = np.unique(targets.cutoff, return_inverse=True)
+    since_first = (cutoffs - cutoffs[0]).astype(float)
+    ends = np.searchsorted(since_first, since_first + np.median(targets.horizon) * (1 - 1e-6))
+    overlapping = int(np.median(ends - np.arange(len(cutoffs))))
+    shortest = _HORIZONS_IN_A_BLOCK * (overlapping - 1) + 1
+    wanted = int(np.clip(np.sqrt(len(cutoffs) / overlapping), *_USUAL_BLOCKS))
+    return of_window * max(min(wanted, len(cutoffs) // shortest), 1) // len(cutoffs)

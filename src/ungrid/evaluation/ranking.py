@@ -1,0 +1,141 @@
+"""Rankings over several tasks.
+
+Each function takes a table with a row for each task and a column for each model. Lower is better,
+unless `metric` (a name or a `Metric`) says otherwise. NaN is a missing score, and no model rises
+by one. A task on which no model has a score is left out.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ungrid.errors import UngridError, unknown_name
+from ungrid.evaluation.bootstrap import margins
+from ungrid.evaluation.specs import make_metrics
+from ungrid.kernels import Flags, Floats
+from ungrid.metrics import Metric
+
+_ROUNDING = 1e-9
+
+MetricSpec = Metric | str | None
+
+
+def mean_rank(table: pd.DataFrame, metric: MetricSpec = None) -> pd.Series:
+    """The mean over tasks of a model's rank. Ties share their ranks; a missing score ranks last."""
+    return (len(table.columns) - _wins(table, metric)).mean().rename("mean_rank")
+
+
+def win_rate(table: pd.DataFrame, metric: MetricSpec = None) -> pd.Series:
+    """The share of its meetings with other models that a model wins, over all tasks.
+
+    A tie is half a win, and a missing score loses.
+    """
+    return (_wins(table, metric).mean() / (len(table.columns) - 1)).rename("win_rate")
+
+
+def relative_error(table: pd.DataFrame, baseline: str, metric: MetricSpec = None) -> pd.Series:
+    """The geometric mean over tasks of a model's error divided by the baseline's.
+
+    It is NaN for a model that misses a task, and for a metric in which higher is better. A task on
+    which the baseline is missing, or any error is 0, has no ratio: it is left out for all models,
+    and counted in `attrs["tasks_left_out"]`.
+    """
+    logs, left_out = _log_ratios(table, baseline, metric)
+    errors = np.exp(logs.mean(skipna=False)).rename("relative_error")
+    errors.attrs["tasks_left_out"] = left_out
+    return errors
+
+
+def standings(
+    table: pd.DataFrame, metric: MetricSpec = None, baseline: str | None = None
+) -> pd.DataFrame:
+    """A row for each model, best first: `mean_rank`, `win_rate` and the tasks that are `missing`.
+
+    With a baseline there is `relative_error` too and, from five tasks on, its 95% interval over
+    tasks, from `relative_low` to `relative_high`.
+    """
+    missing = _badness(table, metric).dropna(how="all").isna().sum().rename("missing")
+    found = pd.concat([mean_rank(table, metric), win_rate(table, metric), missing], axis=1)
+    if baseline is not None:
+        errors, (logs, _) = (
+            relative_error(table, baseline, metric),
+            _log_ratios(table, baseline, metric),
+        )
+        low, high = errors.to_numpy() * np.exp(margins(logs.to_numpy() / max(len(logs), 1)))
+        found = found.assign(relative_error=errors, relative_low=low, relative_high=high)
+        found.attrs = errors.attrs
+    return found.rename_axis("model").sort_values("mean_rank", kind="stable")
+
+
+def inversions(
+    first: pd.DataFrame, second: pd.DataFrame, metrics: tuple[MetricSpec, MetricSpec] = (None, None)
+) -> pd.Series:
+    """For each task, how many pairs of models two metrics' tables put in opposite orders."""
+    one, other = _shared(first, second, metrics)
+    flipped = _beats(one.to_numpy()) & _beats(other.to_numpy()).transpose(0, 2, 1)
+    return pd.Series(flipped.sum(axis=(1, 2)), one.index, name="inversions")
+
+
+def winner_changes(
+    first: pd.DataFrame, second: pd.DataFrame, metrics: tuple[MetricSpec, MetricSpec] = (None, None)
+) -> pd.Series:
+    """For each task, whether two metrics' tables have no best model in common."""
+    one, other = _shared(first, second, metrics)
+    scored = one.notna().to_numpy()
+    beaten = (_beats(one.to_numpy()) | _beats(other.to_numpy())).any(axis=1)
+    changed = scored.any(axis=1) & ~(scored & ~beaten).any(axis=1)
+    return pd.Series(changed, one.index, name="winner_changes")
+
+
+def as_json(table: pd.DataFrame) -> dict[Any, Any]:
+    """A table of numbers as {row: {column: number}}, with None where a number is undefined."""
+    return table.astype(object).where(np.isfinite(table), None).to_dict("index")
+
+
+def _measure(metric: Metric | str) -> Metric:
+    (measure,) = make_metrics(metric).values()
+    return measure
+
+
+def _badness(table: pd.DataFrame, metric: MetricSpec) -> pd.DataFrame:
+    scores = table.to_numpy(np.float64, na_value=np.nan)
+    badness = scores if metric is None else _measure(metric).badness(scores)
+    return pd.DataFrame(badness, table.index, table.columns)
+
+
+def _beats(badness: Floats) -> Flags:
+    """Whether, on each task, model i is better than model j by more than rounding."""
+    margin = np.where(np.isfinite(badness), _ROUNDING * np.abs(badness), 0)
+    return badness[:, :, None] < (badness - margin)[:, None, :]
+
+
+def _wins(table: pd.DataFrame, metric: MetricSpec) -> pd.DataFrame:
+    """How many other models each one beats on each task."""
+    badness = _badness(table, metric).dropna(how="all")
+    scored, beats = badness.notna().to_numpy(), _beats(badness.to_numpy())
+    rivals = scored.sum(axis=1, keepdims=True) - 1
+    wins = (rivals + beats.sum(axis=2) - beats.sum(axis=1)) / 2 + (scored.shape[1] - 1 - rivals)
+    return pd.DataFrame(np.where(scored, wins, 0), badness.index, badness.columns)
+
+
+def _log_ratios(table: pd.DataFrame, baseline: str, metric: MetricSpec) -> tuple[pd.DataFrame, int]:
+    """The logs of the ratios on the tasks that have them, and how many tasks have none."""
+    if baseline not in table.columns:
+        raise unknown_name("baseline", baseline, table.columns)
+    errors = _badness(table, metric).dropna(how="all")
+    is_error = metric is None or _measure(metric).best != np.inf
+    usable = np.isfinite(errors[baseline]) & ~(errors <= 0).any(axis=1) & is_error
+    logs = np.log(errors[usable].div(errors[baseline][usable], axis=0))
+    logs.loc[:, ~np.isfinite(errors).all()] = np.nan
+    return logs, int((~usable).sum())
+
+
+def _shared(
+    first: pd.DataFrame, second: pd.DataFrame, metrics: tuple[MetricSpec, MetricSpec]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Both tables in the first one's order, without the scores that either of them lacks."""
+    if set(first.index) != set(second.index) or set(first.columns) != set(second.columns):
+        raise UngridError("The two tables must have the same tasks and the same models.")
+    one, other = _badness(first, metrics[0]), _badness(second.reindex_like(first), metrics[1])
+    return one.where(other.notna()), other.where(one.notna())

@@ -66,8 +66,8 @@ def parse_with(name: str, text: pa.ChunkedArray, pattern: str) -> pd.Index:
     return pd.DatetimeIndex(dates)[rows]
 
 
-def parse_dates(name: str, text: pa.ChunkedArray, order: str | None, notes: list[str]) -> pd.Index:
-    """Dates in any usual spelling, in UTC if they have offsets."""
+def parse_dates(name: str, text: pa.ChunkedArray, order: str | None) -> tuple[pd.Index, str]:
+    """Dates in any usual spelling, in UTC if they have offsets, and the order taken, if any."""
     cells, rows = distinct(text)
     parts = pc.extract_regex(cells, _CUT)
     if parts.null_count:
@@ -81,18 +81,14 @@ def parse_dates(name: str, text: pa.ChunkedArray, order: str | None, notes: list
     has_offset = ~np.isnan(offsets)
     if has_offset.any() and not has_offset.all():
         raise UngridError(
-            f"Column {name!r} holds times with a UTC offset, such as {first_of(cells, has_offset)!r}"
-            f", and without, such as {first_of(cells, ~has_offset)!r}. Write them all one way."
+            f"Column {name!r} holds times with a UTC offset, as in {first_of(cells, has_offset)!r},"
+            f" and without, as in {first_of(cells, ~has_offset)!r}. Write them all one way."
         )
     clock = as_durations(since_midnight - np.nan_to_num(offsets).astype(np.int64))
     readings = {key: each[day_of] for key, each in _readings(name, days, order).items()}
     chosen = _choose(name, readings, clock, cells)
-    if chosen:
-        notes.append(
-            f"Read the dates {chosen}: {cells[0].as_py()!r} is {_day(readings[chosen][0])}."
-        )
     dates = pd.DatetimeIndex((readings[chosen] + clock)[rows])
-    return dates.tz_localize("UTC") if has_offset.any() else dates
+    return dates.tz_localize("UTC") if has_offset.any() else dates, chosen
 
 
 def parse_times_of_day(name: str, cells: pa.Array) -> tuple[Any, Any]:
@@ -132,8 +128,9 @@ def as_durations(nanoseconds: Any) -> Any:
 def unreadable(name: str, example: str) -> UngridError:
     """The error for a cell that is no time."""
     return UngridError(
-        f"Cannot read {example!r} in column {name!r} as a time. Correct it, name another column with "
-        f"time= (--time), or give the spelling, as in {spelled('date_format', '%d/%m/%Y %H:%M')}."
+        f"Cannot read {example!r} in column {name!r} as a time. Correct it, name another column "
+        "with time= (--time), or give the spelling, as in "
+        f"{spelled('date_format', '%d/%m/%Y %H:%M')}."
     )
 
 

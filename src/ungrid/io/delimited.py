@@ -45,8 +45,8 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
             ) from None
         if ragged := re.search(r"Expected (\d+) columns, got (\d+): (.{0,80})", cause):
             raise UngridError(
-                f"{path.name} has {counted(int(ragged[1]), 'column')}, but the row {ragged[3]!r} has "
-                f"{ragged[2]}. Mend or remove that row, or name the separator= (--separator)."
+                f"{path.name} has {counted(int(ragged[1]), 'column')}, but the row {ragged[3]!r} "
+                f"has {ragged[2]}. Mend or remove that row, or name the separator= (--separator)."
             ) from None
         raise UngridError(f"Cannot read {path.name} as a table: {cause[:200]}") from None
 

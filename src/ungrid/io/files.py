@@ -94,7 +94,8 @@ def not_found(path: Path, datasets: Iterable[str] = ()) -> UngridError:
 def _read_file(path: Path, options: ReadOptions) -> Table:
     if other := _OTHER_FORMATS.search(path.name):
         raise UngridError(
-            f"Cannot read {other[0]} files such as {path.name}. Unpack it, or save it as CSV, Parquet or xlsx."
+            f"Cannot read {other[0]} files such as {path.name}. Unpack it, or save it as "
+            "CSV, Parquet or xlsx."
         )
     try:
         if path.suffix.lower() in (".parquet", ".pq"):

@@ -12,7 +12,7 @@ from ungrid.io.numbers import NumberReader
 from ungrid.io.options import ReadOptions, spelled
 from ungrid.io.suspects import find_grouping
 from ungrid.io.table import Table, table_of_frame
-from ungrid.io.times import read_times
+from ungrid.io.times import read_times, style_of
 from ungrid.kernels import Floats
 from ungrid.observations.clock import Clock, Ticks
 from ungrid.observations.labels import Labels
@@ -98,9 +98,12 @@ def _refuse_merging(
     if roles.is_named(found.column, "(?:model|method|forecaster)(?:name|id)?"):
         raise UngridError(f"{found.reason} Give each model a column of its own, by pivoting on it.")
     role = "channel" if keys.sample else "sample"
+    if cutoffs is None and style_of(table.columns[found.column]) == "date":
+        role = "cutoff"
     raise UngridError(
-        f"{found.reason} If it names {role}s, give {spelled(role, found.column)}; if it is a model, "
-        f"list it with models= (--model); to leave it out, {spelled('ignore', found.column)}."
+        f"{found.reason} If it names {role}s, give {spelled(role, found.column)}; if it is a "
+        "model, list it with models= (--model); to leave it out, "
+        f"{spelled('ignore', found.column)}."
     )
 
 

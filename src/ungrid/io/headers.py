@@ -40,9 +40,15 @@ def find_header(rows: Rows) -> tuple[int, bool]:
     both = [i for i in timed if i in full]
     if found := both or timed or full:
         return found[0], True
-    return (
-        (holds_data.index(True), False) if any(holds_data) else (headers[0] if headers else 0, True)
+    if not any(holds_data):
+        return (headers or [0])[0], True
+    # Names may be numbers. Then a word or a gap above a column of times gives the header away.
+    first = holds_data.index(True)
+    above, below = (
+        [bool(_TIME.fullmatch(cell.strip())) for cell in rows[i]]
+        for i in (first, min(first + 1, len(rows) - 1))
     )
+    return first, any(below) and not any(above)
 
 
 def is_data(row: Sequence[str]) -> bool:

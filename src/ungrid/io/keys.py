@@ -66,14 +66,10 @@ def read_keys(table: Table, options: ReadOptions, chosen: Choice) -> Keys:
     chosen["channel"] = chosen["channel"] or roles.find_channel(table, chosen.free)
     recognised = not chosen["sample"]
     chosen["sample"] = chosen["sample"] or roles.find_sample(table, chosen.free)
-    sample = None
-    if chosen["sample"]:
-        roles.drop_empty_rows(table, chosen["sample"][0])
-        sample = roles.read_labels(table, chosen["sample"], "sample")
-    else:
-        roles.drop_empty_rows(table, chosen["time"][0])
+    roles.drop_empty_rows(table, chosen["time"][0])
     if len(table) == 0:
         raise UngridError("The table has no rows.")
+    sample = roles.read_labels(table, chosen["sample"], "sample")
     if recognised and sample is not None and _numbers_the_rows(sample):
         sample, chosen["sample"] = None, []
     if sample is None and table.files is not None:

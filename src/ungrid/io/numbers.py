@@ -80,8 +80,8 @@ class NumberReader:
                 return None
             word = first_of(cells, words)
             raise UngridError(
-                f"Column {name!r} holds {word!r} (data row {np.argmax(words[rows]) + 1:,}), which is "
-                f"not a number. Correct it, declare it missing with {spelled('missing', word)}"
+                f"Column {name!r} holds {word!r} (data row {np.argmax(words[rows]) + 1:,}), which "
+                f"is not a number. Correct it, declare it missing with {spelled('missing', word)}"
                 + (
                     "."
                     if required
@@ -117,9 +117,9 @@ class NumberReader:
         if len(self._marks_in_use) == 1 and mark in self._marks_in_use:
             return mark
         # Instruments write a fixed number of decimals, and semicolons to set commas free for them.
-        if (mark == "." or self.table.separator == ";") and doubtful[filled].all():
-            if not self._marks_in_use or mark in self._marks_in_use:
-                return mark
+        is_usual = mark == "." or self.table.separator == ";"
+        if is_usual and doubtful[filled].all() and mark in (self._marks_in_use or {mark}):
+            return mark
         raise UngridError(
             f"Column {name!r} holds {example!r}, where {mark!r} may mark decimals or thousands. "
             f"Name the decimal mark with {spelled('decimal', ',')} or {spelled('decimal', '.')}."

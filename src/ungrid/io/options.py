@@ -1,5 +1,6 @@
 """What a user can say about how a source is to be read."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -58,5 +59,5 @@ def several(given: Any) -> list[Any]:
 def spelled(option: str, example: object) -> str:
     """An option for a message, as Python and as the command line spell it."""
     text = str(example)
-    argument = text if text.replace("_", "").lstrip("-").isalnum() else f'"{text}"'
+    argument = text if re.fullmatch(r"[\w.,:+-]+", text) else f'"{text}"'
     return f"{option}={example!r} (--{option.replace('_', '-')} {argument})"

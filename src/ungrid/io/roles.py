@@ -16,13 +16,19 @@ from ungrid.observations.labels import Labels
 
 _UNIT = "(?:ns|us|ms|s|sec|secs|seconds?|min|mins|minutes?|h|hrs?|hours?|days?|utc|gmt|local)"
 TIME = rf"(?:time|timestamp|datetime|date|ds|ts|charttime|timepoints?|epoch|unix(?:time)?){_UNIT}?"
-TIME_IF_ALONE = rf"t|elapsed(?:time)?{_UNIT}?|seconds?|minutes?|hours?|days?|weeks?|months?|years?|(?:time)?step|period|idtime|timeidx"
+TIME_IF_ALONE = (
+    rf"t|elapsed(?:time)?{_UNIT}?|(?:second|minute|hour|day|week|month|year)s?|(?:time)?step|period"
+    "|idtime|timeidx"
+)
 SAMPLE = (
     "id|uid|uniqueid|(?:record|item|stay|icustay|hadm|case|unit|run|trial)(?:id|no)|"
     "(?:sample|series|patient|subject|participant|station|site|entity|instances?|device|storm|shot"
     "|user|machine|window)(?:id|name|no|number)?"
 )
-CHANNEL = "(?:channel|variable|parameter|metric|signal|feature|measure|measurement|quantity|sensor|var)(?:name|id)?"
+CHANNEL = (
+    "(?:channel|variable|parameter|metric|signal|feature|measure|measurement|quantity|sensor|var)"
+    "(?:name|id)?"
+)
 VALUE = "values?|valuenum|val|y|reading|result|measurement|observation|target"
 
 
@@ -55,7 +61,10 @@ def find_time(table: Table, free: Collection[str]) -> list[str]:
     """The time column among those `free`, or a date and a time of day."""
     named = [name for name in free if is_named(name, TIME)]
     if len(named) == 1 and style_of(table.columns[named[0]]) == "number":
-        return named
+        if not is_named(named[0], "ts|epoch"):  # These are also names of measurements.
+            return named
+        dated = [name for name in free if style_of(table.columns[name]) == "date"]
+        return one_of("time", dated + named)
     styles = {name: style_of(table.columns[name]) for name in free}
     dated = [name for name in free if styles[name] == "date"]
     of_day = [name for name in free if styles[name] == "time of day"]
@@ -99,16 +108,14 @@ def find_sample(table: Table, free: Collection[str]) -> list[str]:
 
 def find_channel(table: Table, free: Collection[str]) -> list[str]:
     """The column among those `free` that makes this a long table, or none."""
+    found = [name for name in free if is_named(name, CHANNEL) and holds_names(table, name)]
+    # Numbers may name channels, but "signal" or "feature" is more likely to be a measurement.
     has_value = any(is_named(name, VALUE) for name in table.columns)
     found = [
         name
-        for name in free
-        if is_named(name, CHANNEL)
-        and holds_names(table, name)
-        and (
-            style_of(table.columns[name]) is None
-            or (has_value and not is_named(name, VALUE + "|signal"))
-        )
+        for name in found
+        if style_of(table.columns[name]) is None
+        or (has_value and is_named(name, "channel|variable|parameter|sensor|.*id"))
     ]
     # Beside a column that names the quantity, a sensor is the thing that measured it.
     return one_of("channel", [name for name in found if not is_named(name, "sensor.*")] or found)
@@ -116,7 +123,10 @@ def find_channel(table: Table, free: Collection[str]) -> list[str]:
 
 def holds_names(table: Table, name: str) -> bool:
     """Whether a column's first cells could be names: words or whole numbers, not fractions."""
-    cells = glimpse(table.columns[name])
+    column = table.columns[name]
+    if kind_of(column) == "number" and typed(column).dtype.kind in "iu":
+        return True
+    cells = glimpse(column)
     fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*(?:e-?\d+)?", cell)) for cell in cells)
     return bool(cells) and fractions == 0
 
@@ -162,7 +172,20 @@ def _labels(table: Table, name: str, role: str) -> Labels:
     # Whole numbers sort as numbers, as in a frame, unless that would change one: 007 is not 7.
     if pc.all(pc.match_substring_regex(names, r"^(0|-?[1-9]\d{0,17})$")).as_py():
         names = names.cast(pa.int64())
-    return labels.renamed(names)
+    labels = labels.renamed(names)
+    if labels.names.dtype.kind != "i":
+        _note_lookalikes(table, name, labels.names)
+    return labels
+
+
+def _note_lookalikes(table: Table, column: str, names: pd.Index) -> None:
+    text = pc.utf8_lower(pc.utf8_normalize(pa.array(names), "NFKC"))
+    bare = pd.Index(pc.utf8_rtrim(text, ".,; ").to_pandas())
+    if bare.has_duplicates:
+        alike = names[bare == bare[bare.duplicated()][0]]
+        table.notes.append(
+            f"{alike[0]!r} and {alike[1]!r} in {column!r} look alike, but are kept apart."
+        )
 
 
 def _is_day(table: Table, name: str) -> bool:

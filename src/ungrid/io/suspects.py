@@ -53,7 +53,8 @@ def find_grouping(
     rows = group_rows(key, ticks, [])
     restarts = _restarts(key, ticks)
     for name in sorted(names, key=numbers.__contains__):
-        is_word = name not in numbers and not is_named(name, _REMARK) and not is_unnamed(name)
+        is_word = name not in numbers and style_of(table.columns[name]) != "date"
+        is_word = is_word and not is_named(name, _REMARK) and not is_unnamed(name)
         many_repeats = rows.repeats > (0.01 if is_word else 0.1) * len(ticks)
         unexplained = is_word and lacks_labels
         if not (many_repeats or unexplained or 0 < len(restarts) < len(ticks) / 3):
@@ -99,7 +100,7 @@ def likely_missing_codes(data: ObservationSet) -> dict[float, list[object]]:
 def _may_label(table: Table, name: str, values: Floats | None) -> bool:
     if values is None:
         style = style_of(table.columns[name])
-        return is_identifier(table, name) if style == "number" else style is None
+        return is_identifier(table, name) if style == "number" else style in (None, "date")
     return all((part == np.rint(part)).all() for part in (values[:100], values))
 
 

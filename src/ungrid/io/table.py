@@ -27,6 +27,7 @@ class Table:
         files: For a folder, the file that each row came from.
         separator: What separated the columns, if they came from a text file.
         from_file: Whether the types were not chosen by the caller, as a frame's are.
+        date_order: Day or month first, once a column has settled it for the others.
     """
 
     columns: dict[str, Column] = field(default_factory=dict)
@@ -36,6 +37,7 @@ class Table:
     files: Column = None
     separator: str | None = None
     from_file: bool = False
+    date_order: str | None = None
 
     @classmethod
     def of(cls, columns: Iterable[tuple[object, Column]], **facts: Any) -> Table:
@@ -67,7 +69,11 @@ class Table:
     def keep_rows(self, kept: Any) -> None:
         """Leave out the rows where `kept` is false."""
         for name, column in self.columns.items():
-            self.columns[name] = column[kept] if is_pandas(column) else column.filter(kept)
+            if is_pandas(column):
+                self.columns[name] = column[kept]
+            else:  # Arrow cannot filter the strings of polars as they are.
+                column = as_text(column) if kind_of(column) == "text" else column
+                self.columns[name] = column.filter(kept)
         if self.files is not None:
             self.files = self.files.filter(kept)
 
@@ -84,7 +90,7 @@ def table_of_frame(frame: Any) -> Table:
         frame = frame.to_frame("value" if frame.name is None else frame.name)
     if isinstance(frame, pd.DataFrame):
         return _table_of_pandas(frame)
-    if not isinstance(frame, pa.Table):
+    if not hasattr(frame, "__arrow_c_stream__") or not hasattr(frame, "columns"):
         import narwhals as nw
 
         wrapped = nw.from_native(frame, pass_through=True)
@@ -94,6 +100,7 @@ def table_of_frame(frame: Any) -> Table:
                 "pandas or polars frame."
             )
         frame = (wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped).to_arrow()
+    frame = pa.RecordBatchReader.from_stream(frame).read_all()
     return Table.of(zip(frame.column_names, frame.columns, strict=True))
 
 
@@ -164,6 +171,8 @@ def as_text(column: Column) -> pa.ChunkedArray:
             column = pa.array(column, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # Objects of several types.
             column = pa.array(column.astype(str).to_numpy(), mask=column.isna().to_numpy())
+    if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
+        column = column.cast(pa.dictionary(column.type.index_type, pa.string()))
     if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
         column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()])
     if column.type not in (pa.string(), pa.large_string()):
@@ -177,9 +186,9 @@ def is_empty(column: Column) -> Any:
 
 
 def glimpse(column: Column, cells: int = 200) -> list[str]:
-    """The first few filled cells of a column, as text."""
+    """The distinct texts among the first filled cells of a column."""
     for part in (column.iloc[:cells] if is_pandas(column) else column[:cells], column):
-        found = as_text(part).drop_null()[:cells].to_pylist()
-        if shown := [cell.strip() for cell in found if cell.strip()]:
+        found = as_text(part).drop_null()[:cells].to_numpy()
+        if shown := [cell.strip() for cell in dict.fromkeys(found) if cell.strip()]:
             return shown
     return []

@@ -29,7 +29,8 @@ def read_time_imm(source: Any, options: ReadOptions) -> ObservationSet | None:
         return None
     if table.columns["record_id"].null_count:  # EPA-Air leaves some rows without it.
         entities = table.files.cast(pa.string())
-        named = table.columns["record_id"].to_pandas().groupby(entities.to_pandas()).transform("first")
+        by_file = table.columns["record_id"].to_pandas().groupby(entities.to_pandas())
+        named = by_file.transform("first")
         table.columns["record_id"] = pc.coalesce(pa.chunked_array([named], pa.string()), entities)
     taken = _KEYS | {table.find(name) for name in several(options.ignore)}
     layout = replace(

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from ungrid.errors import UngridError, counted
 from ungrid.io import dates
+from ungrid.io.epochs import from_numbers
 from ungrid.io.numbers import BLANK, NumberReader
-from ungrid.io.options import NANOSECONDS, ReadOptions, spelled
+from ungrid.io.options import ReadOptions
 from ungrid.io.table import Column, Table, as_text, glimpse, is_empty, kind_of, typed
 from ungrid.io.text import cast, distinct, first_of, matching
+from ungrid.io.zones import in_zone
 from ungrid.observations.labels import Labels
 
 _NUMERAL = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?"
@@ -24,8 +26,6 @@ _STYLES = {
     "date": dates.DATE,
     "duration": dates.DURATION,
 }
-_PACKED = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_EPOCH_SECONDS = (631_152_000, 4_102_444_800)  # The years 1990 to 2100.
 
 
 def style_of(column: Column) -> str | None:
@@ -64,14 +64,14 @@ def read_times(
     if times.dtype.kind not in "iu" and (absent := pd.isna(times)).any():
         raise _no_time(name, absent)
     if times.dtype.kind in "iuf":
-        times = _from_numbers(table, name, times, options)
+        times = from_numbers(table, name, times, options)
     if times.dtype.kind == "m" and kind_of(column) == "text" and style_of(column) == "time of day":
         _refuse_midnight(name, times, series)
     if options.time_zone is None:
         return times
     if times.dtype.kind != "M":
         raise UngridError(f"Column {name!r} holds no dates, so it can have no time zone.")
-    return _in_zone(name, pd.DatetimeIndex(times), options.time_zone, series)
+    return in_zone(name, pd.DatetimeIndex(times), options.time_zone, series)
 
 
 def _joined(day: Column, time: Column) -> Column:
@@ -106,7 +106,11 @@ def _parse(table: Table, name: str, text: pa.ChunkedArray, options: ReadOptions)
     stamps = dates.parse_iso(text)
     if stamps is not None:
         return stamps
-    return dates.parse_dates(name, text, options.date_format, table.notes)
+    stamps, order = dates.parse_dates(name, text, options.date_format or table.date_order)
+    if order and not table.date_order:
+        table.date_order = order
+        table.notes.append(f"Read the dates {order}: {text[0].as_py()!r} is {stamps[0]}.")
+    return stamps
 
 
 def _require(name: str, cells: pa.Array, pattern: str) -> None:
@@ -135,101 +139,3 @@ def _no_time(name: str, absent: Any) -> UngridError:
         f"Column {name!r} has no time in {counted(absent.sum(), 'row')}, first in data row "
         f"{np.argmax(absent) + 1:,}. Fill in the times, or remove those rows."
     )
-
-
-def _from_numbers(table: Table, name: str, times: Any, options: ReadOptions) -> Any:
-    """Numbers as dates or durations where they count a unit or spell a date; else as they are."""
-    unit = options.time_unit
-    if options.date_format not in (None, *dates.ORDERS):
-        return dates.parse_with(name, as_text(pd.Series(times)), str(options.date_format))
-    if unit == "none" or len(times) == 0 or (unit is None and abs(times[0]) < 10**7):
-        return times
-    low, high = float(times.min()), float(times.max())
-    if unit is None:
-        if (packed := _unpacked(times, low, high)) is not None:
-            table.notes.append(f"Read {name!r} as dates: {times[0]} is {packed[0]}.")
-            return packed
-        first, last = (edge * 1e9 for edge in _EPOCH_SECONDS)
-        units = [
-            u
-            for u in ("s", "ms", "us", "ns")
-            if first <= low * NANOSECONDS[u] and high * NANOSECONDS[u] < last
-        ]
-        if not (units and table.from_file):
-            return times
-        unit = units[0]
-    size = NANOSECONDS[unit]
-    if not max(-low, high) * size < 9e18:
-        raise UngridError(
-            f"Column {name!r} reaches {max(low, high, key=abs):g}, which in {unit} is more than "
-            "292 years. Name a smaller unit with time_unit= (--time-unit)."
-        )
-    whole = np.floor(times) if times.dtype.kind == "f" else times
-    nanoseconds = whole.astype(np.int64) * size
-    if times.dtype.kind == "f":
-        # Digits past a float's precision are noise, which would put times off a window's edge.
-        step = 10 ** int(np.ceil(np.log10(max(1.0, np.spacing(max(-low, high)) * size))))
-        nanoseconds += np.rint((times - whole) * (size / step)).astype(np.int64) * step
-    durations = dates.as_durations(nanoseconds)
-    if size > NANOSECONDS["s"] or low * size < 1e17:
-        return durations
-    stamps = pd.DatetimeIndex(np.datetime64(0, "s") + durations)
-    table.notes.append(f"Read {name!r} as {unit} since 1970: {times[0]} is {stamps[0]} UTC.")
-    return stamps.tz_localize("UTC") if options.time_zone else stamps
-
-
-def _unpacked(times: Any, low: float, high: float) -> pd.Index | None:
-    """Numbers such as 20240131 as dates, if they all are."""
-    digits = len(f"{high:.0f}")
-    if (
-        digits not in _PACKED
-        or not 18 <= low / 10 ** (digits - 2) <= high / 10 ** (digits - 2) < 22
-    ):
-        return None
-    if (times % 1).any():
-        return None
-    text = as_text(pd.Series(times.astype(np.int64)))
-    try:
-        dates.parse_with("", text[:100], _PACKED[digits])
-        return dates.parse_with("", text, _PACKED[digits])
-    except UngridError:
-        return None
-
-
-def _in_zone(name: str, times: pd.DatetimeIndex, zone: str, series: Sequence[Labels]) -> pd.Index:
-    try:
-        pd.Timestamp(0, tz=zone)
-    except (KeyError, ValueError, TypeError, OSError):
-        raise UngridError(
-            f"Unknown time zone {zone!r}. Write one as Europe/Prague, UTC or +01:00."
-        ) from None
-    if times.tz is not None:
-        return times.tz_convert(zone)
-    summer = np.ones(len(times), bool)
-    local = times.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
-    if not local.hasnans:
-        return local
-    mend = f"Write the times with UTC offsets, or give a fixed one, as in {spelled('time_zone', '+01:00')}."
-    rows = np.flatnonzero(local.isna())
-    skipped = times[rows].tz_localize(zone, ambiguous=summer[rows], nonexistent="NaT").isna()
-    if skipped.any():
-        raise UngridError(
-            f"Column {name!r} holds {times[rows][skipped][0]}, which clocks in {zone} skipped. {mend}"
-        )
-    key = pd.DataFrame({i: labels.codes for i, labels in enumerate(series)}, range(len(times)))
-    key["day"] = times.normalize()
-    doubtful = np.asarray(local.isna())
-    for _, day in key[key["day"].isin(key["day"][doubtful])].groupby(list(key.columns)):
-        rows = day.index.to_numpy()
-        twice = rows[doubtful[rows]]
-        if len(twice) == 0:
-            continue
-        # A series in time order steps back once that day, where the hour's second pass begins.
-        hour, back = times[twice], rows[1:][times[rows[1:]] <= times[rows[:-1]]]
-        if len(back) != 1 or back[0] not in twice[1:] or (len(rows) == 2 and hour[0] != hour[1]):
-            raise UngridError(
-                f"Column {name!r} holds {hour[0]}, which clocks in {zone} showed twice, and the "
-                f"order of the rows does not say which is meant. {mend}"
-            )
-        summer[twice[twice >= back[0]]] = False
-    return times.tz_localize(zone, ambiguous=summer)

@@ -1,5 +1,8 @@
 """Names of samples and channels, as integer codes."""
 
+import operator
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +12,7 @@ import pyarrow as pa
 from ungrid.errors import UngridError
 from ungrid.kernels import Ints
 
-_PROBE_ROWS = 4096
+_PROBE_ROWS = 1024
 
 
 class Labels(NamedTuple):
@@ -21,7 +24,7 @@ class Labels(NamedTuple):
     @classmethod
     def of(cls, column: Any, role: str) -> "Labels":
         """Encode a NumPy, pandas or Arrow column. `role` says in errors what its names are of."""
-        codes, found, lengths = _encode_runs(column)
+        codes, found, lengths = _encode(column)
         if codes.min(initial=0) < 0:
             absent = (codes < 0).sum() if lengths is None else lengths[codes < 0].sum()
             raise UngridError(
@@ -46,45 +49,87 @@ class Labels(NamedTuple):
         return Labels(self.codes if same else new.codes[self.codes], new.names)
 
 
-def _encode_runs(column: Any) -> tuple[Ints, Any, Ints | None]:
+def _encode(column: Any) -> tuple[Ints, Any, Ints | None]:
     """A code for each run of equal names (-1 for none), the names, and the runs' lengths.
 
     Names mostly come in runs, and comparing neighbours is far cheaper than hashing every row.
     Where they do not, each row is a run and the lengths are None.
     """
-    if not isinstance(column, pa.Array | pa.ChunkedArray | np.ndarray):
-        column = pd.Series(column, copy=False)
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            codes, used, lengths = _encode_runs(column.array.codes)
-            codes = np.where(used[codes] < 0, -1, codes) if (used < 0).any() else codes
-            return codes, column.array.categories.to_numpy()[used[used >= 0]], lengths
-        if isinstance(column.array, pd.arrays.ArrowExtensionArray):
-            column = pa.array(column.array)
-        elif column.dtype.kind not in "Mm":
-            column = column.to_numpy()
-    lengths = None
-    if len(column) > _PROBE_ROWS and _changes(column[:_PROBE_ROWS]).mean() < 0.5:
-        starts = np.append(0, np.flatnonzero(_changes(column)) + 1)
-        column, lengths = column.take(starts), np.diff(starts, append=len(column))
     if isinstance(column, pa.Array | pa.ChunkedArray):
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        encoded = column.dictionary_encode()
-        encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-        codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int64)
-        return codes, encoded.dictionary.to_pandas(), lengths
-    codes, found = pd.factorize(column)
-    return codes, found, lengths
+        return _encode_arrow(column)
+    if not isinstance(column, np.ndarray):
+        column = pd.Series(column, copy=False).array
+        if isinstance(column, pd.Categorical):
+            return _encode_indices(column.codes, column.categories)
+        if isinstance(column, pd.arrays.ArrowExtensionArray):
+            return _encode_arrow(pa.array(column))
+        if column.dtype.kind in "Mm":
+            return *pd.factorize(column), None
+        column = np.asarray(column)
+    starts = None
+    if column.dtype == object:  # The same object is the same name, so addresses will often do.
+        starts = _run_starts(np.frombuffer(np.ascontiguousarray(column).data, np.intp))
+    if starts is None:
+        with suppress(TypeError):  # pd.NA refuses to be compared.
+            starts = _run_starts(column)
+    return *pd.factorize(column if starts is None else column[starts]), _lengths(starts, column)
 
 
-def _changes(column: Any) -> Any:
-    """Whether each row may differ from the one before it."""
-    if isinstance(column, pa.Array | pa.ChunkedArray):
-        import pyarrow.compute as pc
+def _encode_indices(indices: Any, categories: pd.Index) -> tuple[Ints, Any, Ints | None]:
+    codes, used, lengths = _encode(indices)
+    of_used, found = pd.factorize(categories.to_numpy()[used[used >= 0]])
+    known = np.full(len(used), -1)
+    known[used >= 0] = of_used
+    return known[codes], found, lengths
 
-        differs = pc.not_equal(column[1:], column[:-1])
-        return np.asarray(differs.fill_null(True) if differs.null_count else differs)
-    values = np.asarray(column)
-    if values.dtype == object:  # The same object is the same name, so addresses will do.
-        values = np.frombuffer(np.ascontiguousarray(values).data, np.intp)
-    return values[1:] != values[:-1]
+
+def _encode_arrow(column: Any) -> tuple[Ints, Any, Ints | None]:
+    import pyarrow.compute as pc
+
+    if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
+        column = column.chunk(0)
+    if pa.types.is_dictionary(column.type):
+        column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        indices = column.indices
+        indices = indices.cast(pa.int64()).fill_null(-1) if indices.null_count else indices
+        return _encode_indices(indices.to_numpy(), pd.Index(column.dictionary.to_pandas()))
+    starts, heads = None, column
+    if pa.types.is_string_view(column.type):
+        starts, heads = _view_runs(column)
+    if starts is None and column.null_count == 0:
+        starts = _run_starts(heads, pc.not_equal)
+        heads = heads if starts is None else heads.take(starts)
+    encoded = heads.dictionary_encode()
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int64)
+    return codes, encoded.dictionary.to_pandas(), _lengths(starts, column)
+
+
+def _view_runs(column: Any) -> tuple[Ints | None, Any]:
+    """The runs of polars strings, whose 16-byte views are equal only where the strings are."""
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    starts = None
+    if column.null_count == 0 and len(column) > _PROBE_ROWS:
+        _, views, *text = column.buffers()
+        views = np.frombuffer(views, np.int64, 2 * len(column), 16 * column.offset).reshape(-1, 2)
+        starts = _run_starts(views, lambda a, b: (a != b).view(np.uint16)[:, 0] != 0)
+        if starts is not None:
+            buffers = [None, pa.py_buffer(views[starts]), *text]
+            column = pa.Array.from_buffers(column.type, len(starts), buffers)
+    return starts, column.cast(pa.large_string())
+
+
+def _run_starts(column: Any, differ: Callable[[Any, Any], Any] = operator.ne) -> Ints | None:
+    """Where each run starts, or None if the first rows show that looking will not pay."""
+    if len(column) <= _PROBE_ROWS:
+        return None
+    if (
+        np.count_nonzero(differ(column[1 : _PROBE_ROWS + 1], column[:_PROBE_ROWS]))
+        > _PROBE_ROWS / 2
+    ):
+        return None
+    return np.append(0, np.flatnonzero(np.asarray(differ(column[1:], column[:-1]))) + 1)
+
+
+def _lengths(starts: Ints | None, column: Any) -> Ints | None:
+    return None if starts is None else np.diff(starts, append=len(column))

@@ -1,0 +1,121 @@
+import pandas as pd
+import pytest
+
+from ungrid import UngridError
+
+MOMENTS = pd.DatetimeIndex(["2024-01-02 00:00", "2024-01-13 12:30:15", "2024-02-03 18:05"])
+
+
+@pytest.fixture
+def times(read_text):
+    def read(*cells, name="time", **options):
+        rows = "".join(f"{cell}\t{i}\n" for i, cell in enumerate(cells))
+        return read_text(f"{name}\tx\n{rows}", **options).to_frame()["time"].tolist()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%S",
+        "%Y/%m/%d %H:%M:%S.%f",
+        "%d/%m/%Y %H.%M.%S",
+        "%d.%m.%y %H:%M:%S",
+        "%d. %m. %Y %H:%M:%S",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%d-%b-%Y %H:%M:%S",
+        "%a, %d %b %Y %H:%M:%S",
+        "%B %d, %Y, %I:%M:%S %p",
+        "%Y%m%d%H%M%S",
+        "%Y%m%d %H:%M:%S",
+    ],
+)
+def test_spellings(times, spelling):
+    assert times(*MOMENTS.strftime(spelling)) == list(MOMENTS)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_epoch_times(times, unit):
+    counts = MOMENTS.as_unit(unit).asi8
+    assert times(*counts) == times(*counts, time_unit=unit) == list(MOMENTS)
+
+
+def test_numbers(times):
+    assert times(0, "0,5", 2) == [0, 0.5, 2]
+    assert times(1700000000, time_unit="none") == [1700000000]
+    assert times(0, 0.1, 30, time_unit="h") == list(pd.to_timedelta(["0h", "6min", "30h"]))
+    assert times(1700000000.1) == [pd.Timestamp("2023-11-14 22:13:20.1")]
+    assert times(20240131, 20240201) == list(pd.to_datetime(["2024-01-31", "2024-02-01"]))
+    assert times(202312, 202401, name="date") == list(pd.to_datetime(["2023-12", "2024-01"]))
+    assert times(45359.0541666667, name="date") == [pd.Timestamp("2024-03-08 01:18")]
+    with pytest.raises(UngridError, match="292 years"):
+        times(1700000000, time_unit="d")
+
+
+def test_elapsed_times(times):
+    expected = list(pd.to_timedelta(["7min", "47h 59min 1.5s"]))
+    assert times("00:07", "47:59:01.5") == times(*expected) == expected
+
+
+def test_day_and_month(times):
+    cells = "01/02/2024", "01/03/2024"
+    with pytest.raises(UngridError, match=r"'time', '01/02/2024' may be .*--date-format day-first"):
+        times(*cells)
+    assert times(*cells, date_format="month-first")[1] == pd.Timestamp("2024-01-03")
+    assert times(*cells, date_format="%d/%m/%Y")[1] == pd.Timestamp("2024-03-01")
+
+
+def test_steps_through_midnight_settle_day_and_month(times):
+    steady = pd.date_range("2023-10-09 22:00", periods=8, freq="30min")
+    for spelling in ("%d.%m.%Y %H:%M", "%m.%d.%Y %H:%M"):
+        assert times(*steady.strftime(spelling)) == list(steady)
+    with pytest.raises(UngridError, match="may be"):  # Two mornings, a day or a month apart.
+        times("09.10.2023 08:00", "09.10.2023 09:00", "10.10.2023 08:00", "10.10.2023 09:00")
+
+
+def test_a_short_year_may_come_first(times):
+    cells = "24-01-15", "24-01-16", "24-01-17"
+    with pytest.raises(UngridError, match="year-first"):
+        times(*cells)
+    assert times(*cells, date_format="year-first")[0] == pd.Timestamp("2024-01-15")
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["2024-01-01", "2024-02-30"], "'2024-02-30'"),
+        (["2024-01-01", "2024-01-02", "soon"], "'soon'"),
+        (["13/01/2024", "01/13/2024"], "Cannot read"),
+        (["2024-01-01 10:00+01:00", "2024-01-01 11:00"], "and without"),
+        (["2024-01-01 10:00 EST"], "'10:00 EST'"),
+        (["22:00", "23:00", "23:30", "00:10", "00:40", "01:00"], "start again"),
+    ],
+)
+def test_unreadable_times(times, cells, message):
+    with pytest.raises(UngridError, match=message):
+        times(*cells)
+
+
+def test_offsets_and_zones(times):
+    night = pd.date_range("2023-10-29 01:30", periods=6, freq="30min", tz="Europe/Prague")
+    local = night.tz_localize(None)
+    assert times(*night) == times(*night.strftime("%d/%m/%Y %H:%M %z")) == list(night)
+    assert times(*local, time_zone="Europe/Prague") == list(night)
+    assert str(times(*night, time_zone="Asia/Tokyo")[0].tz) == "Asia/Tokyo"
+    for cells, message in [
+        (local[:2], "showed twice"),
+        (local[::-1], "showed twice"),
+        (["2023-03-26 02:30"], "skipped"),
+    ]:
+        with pytest.raises(UngridError, match=message):
+            times(*cells, time_zone="Europe/Prague")
+    with pytest.raises(UngridError, match="Unknown time zone"):
+        times(*local, time_zone="Prague")
+
+
+def test_each_series_passes_through_the_repeated_hour(read_text):
+    night = pd.date_range("2023-10-29 01:00", periods=4, freq="h", tz="Europe/Prague")
+    rows = "".join(f"{name},{time:%F %R},1\n" for time in night for name in "ab")
+    data = read_text("id,time,x\n" + rows, time_zone="Europe/Prague")
+    assert data.to_frame()["time"].tolist() == 2 * list(night)

@@ -1,0 +1,74 @@
+"""Layers that several networks share."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ungrid.models.neural.packed import Points
+
+
+def mlp(
+    *sizes: int, activation: Callable[[], nn.Module] = nn.ReLU, dropout: float = 0.0
+) -> nn.Sequential:
+    """Linear layers of these sizes, with the activation and dropout between them."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(sizes):
+        if layers:
+            layers += [activation(), nn.Dropout(dropout)] if dropout else [activation()]
+        layers.append(nn.Linear(inputs, outputs))
+    return nn.Sequential(*layers)
+
+
+def sinusoids(position: Tensor, size: int, slowest: float = 10_000.0) -> Tensor:
+    """Fixed sines and cosines of `position`, at rates that fall from 1 to 1 / slowest."""
+    rates = slowest ** -torch.linspace(0, 1, (size + 1) // 2, device=position.device)
+    angles = position[:, None] * rates.to(torch.float32)
+    return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)[:, :size]
+
+
+class TimeEmbedding(nn.Module):
+    """One linear term and sines with learnt rates and phases, as in Time2Vec and mTAN."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.angles = nn.Linear(1, size)
+
+    def forward(self, time: Tensor) -> Tensor:
+        angles = self.angles(time[:, None])
+        return torch.cat([angles[:, :1], angles[:, 1:].sin()], dim=1)
+
+
+class SplitLinear(nn.Linear):
+    """A linear layer over joined parts, applied to each part alone.
+
+    A part that many rows share, such as a channel's state, is then multiplied once, not once a row.
+    """
+
+    def __init__(self, sizes: list[int], outputs: int) -> None:
+        super().__init__(sum(sizes), outputs)
+        self.sizes = sizes
+
+    def parts(self, *inputs: Tensor) -> list[Tensor]:
+        """Each part's contribution. The first holds the bias."""
+        first, *rest = zip(inputs, self.weight.split(self.sizes, dim=1), strict=True)
+        return [nn.functional.linear(*first, self.bias), *(x @ weight.T for x, weight in rest)]
+
+
+class QueryDecoder(nn.Module):
+    """An MLP from a series' state and an embedding of the query's time to a value."""
+
+    def __init__(
+        self, state_size: int, time_size: int, hidden: int, layers: int = 2, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.first = SplitLinear([state_size, time_size], hidden)
+        self.rest = nn.Sequential(
+            nn.ReLU(), nn.Dropout(dropout), mlp(*[hidden] * layers, 1, dropout=dropout)
+        )
+
+    def forward(self, states: Tensor, queries: Points, embedded_time: Tensor) -> Tensor:
+        """`states` has a row for each of `queries.series`, and `embedded_time` for each query."""
+        of_state, of_time = self.first.parts(states, embedded_time)
+        return self.rest(queries.series.spread(of_state) + of_time)[:, 0]

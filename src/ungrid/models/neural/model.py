@@ -1,0 +1,229 @@
+"""A torch network as an ungrid model: fitted, trained further, saved and loaded."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import nn
+
+from ungrid.errors import UngridError
+from ungrid.kernels import Floats
+from ungrid.models.neural import networks
+from ungrid.models.neural.packed import Example, Shape
+from ungrid.models.neural.packer import Packer
+from ungrid.models.neural.settings import divide_settings
+from ungrid.models.neural.trainer import History, Strategy, Trainer, forward, seeded
+from ungrid.models.protocol import Model, Training
+from ungrid.tasks.batch import Batch
+from ungrid.tasks.scaling import ChannelStatistics
+from ungrid.tasks.windows import Windows
+
+MIN_TRAINING_WINDOWS = 4
+
+_LEAST_ROWS = 64
+_FORMAT = 1
+_DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    network: nn.Module
+    shape: Shape
+    packer: Packer
+    history: History
+    seed: int
+
+
+class NeuralModel(Model):
+    """A torch network with the shared trainer.
+
+    Args:
+        build: A module's class, or any function `(shape, **settings) -> module`. The module maps
+            a `Packed` batch to one scaled value for each query. It must not mix windows.
+        settings: The network's own, and those of `TrainerSettings`.
+
+    Attributes:
+        strategy: Takes part in every training step, if it is set.
+    """
+
+    independent_windows = True
+    needs_validation = True
+
+    def __init__(self, build: Callable[..., nn.Module], /, **settings: Any) -> None:
+        if isinstance(build, nn.Module):
+            raise UngridError(
+                f"Give the class {type(build).__name__}, not an instance: the network is built "
+                "when the data's shape and the seed are known."
+            )
+        package, _, module = build.__module__.rpartition(".")
+        self._published = package == networks.__name__
+        self.name = module.replace("_", "-") if self._published else _name_of(build)
+        self.build = build
+        self.settings, self.network_settings = divide_settings(
+            build, settings, published=self._published
+        )
+        self.strategy: Strategy | None = None
+        self._state: _Fitted | None = None
+
+    @property
+    def network(self) -> nn.Module:
+        """The trained torch module."""
+        return self._fitted.network
+
+    @property
+    def history(self) -> History:
+        """The losses of the latest training."""
+        return self._fitted.history
+
+    def fit(self, training: Training) -> None:
+        """Train from new weights, and keep those of the epoch with the least validation loss."""
+        self._state = None
+        train, validation = training.train, training.validation
+        if len(train) < MIN_TRAINING_WINDOWS or not len(validation):
+            raise UngridError(
+                f"A neural model needs at least {MIN_TRAINING_WINDOWS} training windows and 1 for "
+                f"validation, and has {len(train)} and {len(validation)}. Give more data, or a "
+                "shorter stride (--stride), lookback or horizon."
+            )
+        self.start(training)
+        try:
+            self._train(train, validation, training.seed)
+        except BaseException:
+            self._state = None
+            raise
+
+    def start(self, training: Training) -> None:
+        """Take the scales from the training part and draw the first weights, without training."""
+        packer = Packer.of(training.train).including(training.train, training.statistics)
+        shape = packer.shape(training.train)
+        network = self._new_network(shape, training.seed)
+        self._state = _Fitted(network, shape, packer, History(), training.seed)
+
+    def update(self, train: Windows, validation: Windows | None = None, seed: int = 0) -> None:
+        """Go on from the current weights. With no validation windows, the last epoch is kept.
+
+        The scales stay as they are. A channel that no earlier training showed gets its scale from
+        `train.data`, so that set should hold nothing later than the training part.
+        """
+        if not len(train):
+            raise UngridError("There is no window to train on. Give more data.")
+        before = self._fitted
+        weights = {name: weight.clone() for name, weight in self.network.state_dict().items()}
+        packer = before.packer.including(train, ChannelStatistics.of(train.data))
+        self._state = replace(before, packer=packer)
+        try:
+            self._train(train, validation or None, seed)
+        except BaseException:
+            self._state = before
+            self.network.load_state_dict(weights)
+            raise
+
+    def examples(self, windows: Windows) -> Iterator[Example]:
+        """These windows as the network's input and targets, in parts of bounded size."""
+        return self._fitted.packer.examples(windows, self.settings.loss, *self._limits)
+
+    @torch.no_grad()
+    def predict(self, batch: Batch) -> Floats:
+        """Declines windows with no context, and channels that had no target in training."""
+        network, packer = self.network.eval(), self._fitted.packer
+        scaled = np.full(len(batch.query_time), np.nan)
+        for packed, rows in packer.pack(batch, *self._limits):
+            scaled[rows] = forward(network, packed).cpu().numpy()
+        mean, divisor = packer.query_scales(batch)
+        return scaled * divisor + mean
+
+    def describe(self) -> dict[str, Any]:
+        own = json.loads(json.dumps(self.network_settings, default=repr))
+        described = {"network": self.name, **own, **asdict(self.settings)}
+        if self._state is None:
+            return described
+        history, packer = self.history, self._state.packer
+        scales = zip(packer.channels, packer.mean, strict=True)
+        return described | {
+            "seed": self._state.seed,
+            "parameters": sum(weight.numel() for weight in self.network.parameters()),
+            "epochs_run": len(history.train),
+            "best_epoch": history.best_epoch,
+            "validation_loss": min(history.validation, default=None),
+            "channels_unseen_in_training": [name for name, mean in scales if mean is None],
+        }
+
+    def save(self, folder: str | Path) -> None:
+        """Write the weights as safetensors, and everything else as JSON."""
+        state, folder = self._fitted, Path(folder)
+        description = {
+            "format": _FORMAT,
+            "network": self.name,
+            "published": self._published,
+            "settings": self.network_settings | asdict(self.settings),
+            "seed": state.seed,
+            **{name: asdict(getattr(state, name)) for name in ("shape", "packer", "history")},
+        }
+        try:
+            text = json.dumps(description, indent=2)
+        except TypeError as error:
+            raise UngridError(f"Only settings that JSON can hold are saved: {error}.") from None
+        folder.mkdir(parents=True, exist_ok=True)
+        safetensors.torch.save_model(state.network, str(folder / _WEIGHTS))
+        (folder / _DESCRIPTION).write_text(text, encoding="utf-8")
+
+    @classmethod
+    def load(
+        cls, folder: str | Path, build: Callable[..., nn.Module] | None = None, device: str = "cpu"
+    ) -> NeuralModel:
+        """A saved model. Nothing in the folder is run, so your own network needs its `build`."""
+        folder = Path(folder)
+        try:
+            saved = json.loads((folder / _DESCRIPTION).read_text(encoding="utf-8"))
+            if saved["format"] != _FORMAT:
+                raise ValueError(f"its format is {saved['format']!r}, not {_FORMAT}")
+            settings = saved["settings"] | {"device": device}
+            if build is not None:
+                model = cls(build, **settings)
+            elif saved["published"] and saved["network"] in networks.SUMMARIES:
+                model = resolve_name(networks.home(saved["network"]))(**settings)
+            else:
+                raise ValueError(f"pass the class of its network, {saved['network']}, as build=")
+            shape, seed = Shape(**saved["shape"]), saved["seed"]
+            network = model._new_network(shape, seed)
+            safetensors.torch.load_model(network, folder / _WEIGHTS, device=model.settings.device)
+            packer, history = Packer(**saved["packer"]), History(**saved["history"])
+        except _UNREADABLE as error:
+            cause = f"{_DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else str(error)
+            cause = " ".join(cause.split()[:40]).rstrip(".")
+            raise UngridError(f"Cannot load a model from {folder}: {cause}.") from error
+        model._state = _Fitted(network, shape, packer, history, seed)
+        return model
+
+    @property
+    def _fitted(self) -> _Fitted:
+        if self._state is None:
+            raise UngridError(f"The model {self.name!r} must be fitted first.")
+        return self._state
+
+    @property
+    def _limits(self) -> tuple[torch.device, int]:
+        least_rows = max(getattr(self.network, "least_rows", 0), _LEAST_ROWS)
+        return torch.device(self.settings.device), least_rows
+
+    def _new_network(self, shape: Shape, seed: int) -> nn.Module:
+        with seeded(seed, "cpu"):
+            network = self.build(shape, **self.network_settings)
+        return network.to(self.settings.device, torch.float32).eval()
+
+    def _train(self, train: Windows, validation: Windows | None, seed: int) -> None:
+        trainer = Trainer(self.network, self.examples, self.settings, self.strategy)
+        self._state = replace(self._fitted, history=trainer.run(train, validation, seed), seed=seed)
+
+
+def _name_of(build: Callable[..., nn.Module]) -> str:
+    return getattr(build, "__name__", type(build).__name__)

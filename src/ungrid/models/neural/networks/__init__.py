@@ -1,0 +1,21 @@
+"""The published networks, one a module. Each module's `model` makes it from its settings."""
+
+SUMMARIES = {
+    "gru-d": "A GRU whose state and inputs decay between observations",
+    "seft": "Attention pooling over the set of observations",
+    "mtan": "Attention from reference times, through recurrent layers",
+    "neural-flow": "A latent state that moves by coupling flows",
+    "cru": "A Kalman filter on a learnt, locally linear SDE",
+    "warpformer": "Self-attention over times and channels, at several warped scales",
+    "grafiti": "A graph of channels and times, with observations as edges",
+    "hyperimts": "A hypergraph with observations as nodes",
+    "tpatchgnn": "Patches of equal duration, a Transformer and a graph of channels",
+    "astgi": "Messages between each observation's nearest neighbours",
+    "kafnet": "Gaussian kernels over time, and linear attention over channels",
+    "apn": "Averages over patches with learnt soft edges",
+}
+
+
+def home(name: str) -> str:
+    """Where the model of this name is, as "module:attribute"."""
+    return f"{__name__}.{name.replace('-', '_')}:model"

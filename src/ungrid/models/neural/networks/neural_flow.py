@@ -1,0 +1,98 @@
+"""Neural Flows: "Neural Flows: Efficient Alternative to Neural ODEs", NeurIPS 2021.
+
+This is the paper's encoder-decoder with coupling flows. The encoder runs backwards through the
+context: its state follows a flow between steps, and an LSTM cell takes in each step. The result is
+a latent state at the window's start, which a second flow carries straight to each query's time.
+
+Departures: the paper trains a variational autoencoder. On squared error alone the best variance of
+the latent state is zero, so the encoder gives only its mean, and nothing is sampled.
+"""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from ungrid.errors import UngridError
+from ungrid.models.neural.layers import mlp
+from ungrid.models.neural.model import NeuralModel
+from ungrid.models.neural.packed import Packed, Shape
+from ungrid.models.neural.steps import Steps
+
+
+class NeuralFlow(nn.Module):
+    def __init__(
+        self,
+        shape: Shape,
+        hidden: int = 100,
+        hidden_layers: int = 3,
+        flow_layers: int = 2,
+        latent: int = 20,
+        encoder_size: int = 30,
+        time_size: int = 8,
+    ) -> None:
+        super().__init__()
+        if min(latent, encoder_size) < 2:
+            raise UngridError("A coupling flow needs latent and encoder_size of at least 2.")
+        widths = [hidden] * hidden_layers
+        self.encoder_flow = CouplingFlow(encoder_size, widths, flow_layers, time_size)
+        self.cell = nn.LSTMCell(2 * shape.channels, encoder_size)
+        self.to_latent = mlp(encoder_size, hidden, latent, activation=nn.Tanh)
+        self.flow = CouplingFlow(latent, widths, flow_layers, time_size)
+        self.output = nn.Linear(latent, shape.channels)
+
+    def forward(self, packed: Packed) -> Tensor:
+        steps, asked = Steps(packed), packed.queries.timeline
+        # Reverse each window within its own length, so that the padding still comes last.
+        last = packed.context.timeline.windows.sizes - 1
+        backwards = (last - torch.arange(len(steps.time), device=last.device)[:, None]).clamp(min=0)
+        windows = torch.arange(len(packed), device=last.device)
+        inputs = torch.cat([steps.value, steps.observed], dim=2)[backwards, windows]
+        time = steps.time[backwards, windows]
+        gaps = time.diff(dim=0, prepend=time[:1])[..., None]
+
+        state = memory = inputs.new_zeros(len(packed), self.cell.hidden_size)
+        states = []
+        for step_input, gap, *gates in zip(
+            inputs, gaps, *self.encoder_flow.gates(gaps), strict=True
+        ):
+            state, memory = self.cell(step_input, (self.encoder_flow(state, gap, gates), memory))
+            states.append(state)
+        first = torch.stack(states).flatten(0, 1).index_select(0, last * len(packed) + windows)
+
+        latent, time = asked.windows.spread(self.to_latent(first)), asked.time[:, None]
+        return packed.queries.pick(self.output(self.flow(latent, time, self.flow.gates(time))))
+
+
+class CouplingFlow(nn.Module):
+    """Each layer scales and shifts one half of the state, by an MLP of the other half and the time.
+
+    Gates that are sums of sines of the time make it the identity at time 0.
+    """
+
+    def __init__(self, size: int, widths: list[int], layers: int, time_size: int) -> None:
+        super().__init__()
+        self.halves = [size // 2, size - size // 2]
+        changed = [self.halves[(layer + 1) % 2] for layer in range(layers)]
+        self.couplings = nn.ModuleList(
+            mlp(size - half + 1, *widths, 2 * half, activation=nn.Tanh) for half in changed
+        )
+        self.rates = nn.ParameterList(torch.randn(2 * half, time_size) for half in changed)
+        self.amplitudes = nn.ParameterList(
+            torch.randn(2 * half, time_size) / time_size for half in changed
+        )
+
+    def gates(self, time: Tensor) -> list[Tensor]:
+        """Each layer's gates. They depend on time alone, so all steps' are computed at once."""
+        pairs = zip(self.rates, self.amplitudes, strict=True)
+        return [((time[..., None] * rates).sin() * sizes).sum(-1) for rates, sizes in pairs]
+
+    def forward(self, state: Tensor, time: Tensor, gates: list[Tensor]) -> Tensor:
+        fixed, moving = state.split(self.halves, dim=1)
+        for coupling, gate in zip(self.couplings, gates, strict=True):
+            log_scale, shift = (coupling(torch.cat([fixed, time], dim=1)) * gate).chunk(2, dim=1)
+            fixed, moving = torch.addcmul(shift, moving, log_scale.exp()), fixed
+        return torch.cat([moving, fixed] if len(gates) % 2 else [fixed, moving], dim=1)
+
+
+model = partial(NeuralModel, NeuralFlow, weight_decay=1e-4)

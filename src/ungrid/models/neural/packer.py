@@ -1,0 +1,189 @@
+"""From batches in the data's own units to packed tensors, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ungrid.errors import UngridError, listed
+from ungrid.kernels import Floats, Ints
+from ungrid.metrics.weights import quadrature_weights
+from ungrid.models.neural.groups import Groups
+from ungrid.models.neural.packed import Example, Packed, Points, Shape
+from ungrid.ragged import reduce_segments, rows_of, spread, take_segments
+from ungrid.tasks.batch import Batch
+from ungrid.tasks.scaling import ChannelStatistics
+from ungrid.tasks.windows import Windows
+
+# A network gets about this many rows at once, whatever the batch size, which bounds its memory.
+_PACKED_ROWS = 16_384
+_SAMPLED_WINDOWS = 64
+
+
+@dataclass(frozen=True)
+class Packer:
+    """The scales of time and value that a network was trained on, as plain JSON values.
+
+    Attributes:
+        unit: What times are counted in: "seconds", or "numbers" on a numeric clock.
+        span: The length of a window, lookback included.
+        mean: Each channel's training mean, or None if training never showed the channel. The
+            network does not see such a channel.
+        predicts: Which channels had a target in training. Queries of the others are declined.
+    """
+
+    task: str
+    unit: str
+    lookback: float
+    span: float
+    channels: list[str]
+    mean: list[float | None]
+    divisor: list[float]
+    predicts: list[bool]
+
+    @classmethod
+    def of(cls, windows: Windows) -> Packer:
+        """The time scale of these windows, with no channel known yet."""
+        data, cut, count = windows.data, windows.cut, len(windows.data.channels)
+        return cls(
+            task=cut.task,
+            unit=_unit(data.clock.kind),
+            lookback=cut.lookback / data.clock.ticks_per_unit,
+            span=(cut.lookback + cut.extent) / data.clock.ticks_per_unit,
+            channels=[str(name) for name in data.channels],
+            mean=[None] * count,
+            divisor=[1.0] * count,
+            predicts=[False] * count,
+        )
+
+    def including(self, windows: Windows, statistics: ChannelStatistics) -> Packer:
+        """This packer, with the channels that these training windows show for the first time."""
+        own = self._own_channels(windows.data.channels)
+        mean, divisor, predicts = list(self.mean), list(self.divisor), np.array(self.predicts)
+        for channel, level, size in zip(own, statistics.mean, statistics.divisor(), strict=True):
+            if mean[channel] is None and np.isfinite(level):
+                mean[channel], divisor[channel] = float(level), float(size)
+        for chosen in windows.batches():
+            found = windows.locate(chosen)
+            predicts[own[found.channel[found.target_sizes > 0]]] = True
+        predicts &= [level is not None for level in mean]
+        return replace(self, mean=mean, divisor=divisor, predicts=predicts.tolist())
+
+    def shape(self, windows: Windows) -> Shape:
+        """What a network needs to know of these training windows."""
+        cut = windows.cut
+        sampled = np.unique(np.linspace(0, len(windows) - 1, _SAMPLED_WINDOWS).astype(np.int64))
+        steps = [len(np.unique(windows.locate(i).batch().context_time)) for i in sampled[:, None]]
+        context_end = (cut.lookback + max(cut.reach.max().item(), 0)) / (cut.lookback + cut.extent)
+        return Shape(len(self.channels), context_end, int(np.median(steps)))
+
+    def pack(
+        self, batch: Batch, device: torch.device, least_rows: int
+    ) -> Iterator[tuple[Packed, Ints]]:
+        """The batch in parts of bounded size, each with the rows of its queries in the batch.
+
+        Windows with no context are left out. `least_rows` is what a window costs however small.
+        """
+        self._check(batch)
+        channel = self._own_channels(batch.channels)[batch.channel]
+        mean, divisor = self._scales(channel)
+        context_sizes = batch.context_sizes * np.isfinite(mean)
+        query_sizes = batch.query_sizes * np.array(self.predicts)[channel]
+        window_offsets = np.searchsorted(batch.window, np.arange(len(batch) + 1))
+        seen = reduce_segments(np.add, context_sizes, window_offsets)
+        asked = reduce_segments(np.add, query_sizes, window_offsets)
+        usable = np.flatnonzero((seen > 0) & (asked > 0))
+
+        def points(window: Ints, series: Ints, sizes: Ints, time: Floats) -> Points:
+            columns = np.repeat(window, sizes), np.repeat(channel[series], sizes)
+            of_window, of_channel = (torch.as_tensor(c, device=device) for c in columns)
+            return Points(
+                Groups(of_window, int(window[-1]) + 1),
+                Groups(of_channel, len(self.channels)),
+                torch.as_tensor((time + self.lookback) / self.span, device=device),
+            )
+
+        for part in _parts(np.maximum(seen + asked, least_rows)[usable]):
+            offsets, series = take_segments(window_offsets, usable[part])
+            window = spread(np.arange(len(part)), offsets)
+            contexts, queries = context_sizes[series], query_sizes[series]
+            context_rows = rows_of(batch.context_offsets[series], contexts)
+            query_rows = rows_of(batch.query_offsets[series], queries)
+            value = batch.context_value[context_rows] - np.repeat(mean[series], contexts)
+            packed = Packed(
+                points(window, series, contexts, batch.context_time[context_rows]),
+                _single(value / np.repeat(divisor[series], contexts), device),
+                points(window, series, queries, batch.query_time[query_rows]),
+            )
+            yield packed, query_rows
+
+    def examples(
+        self, windows: Windows, loss: str, device: torch.device, least_rows: int
+    ) -> Iterator[Example]:
+        """The windows with their targets, weighted for the loss "mse" or "ise"."""
+        for chosen in windows.batches():
+            found = windows.locate(chosen)
+            batch = found.batch()
+            mean, divisor = self.query_scales(batch)
+            target = (found.target_values() - mean) / divisor
+            weight = _ise_weights(batch) if loss == "ise" else np.ones(len(target))
+            for packed, rows in self.pack(batch, device, least_rows):
+                yield Example(packed, _single(target[rows], device), _single(weight[rows], device))
+
+    def query_scales(self, batch: Batch) -> tuple[Floats, Floats]:
+        """The mean and the divisor of each query's channel."""
+        mean, divisor = self._scales(self._own_channels(batch.channels)[batch.channel])
+        return batch.per_query(mean), batch.per_query(divisor)
+
+    def _scales(self, channel: Ints) -> tuple[Floats, Floats]:
+        return np.array(self.mean, np.float64)[channel], np.array(self.divisor)[channel]
+
+    def _own_channels(self, names: pd.Index) -> Ints:
+        """Channels are matched by name, so a saved model serves data that lack some of them."""
+        own = {name: index for index, name in enumerate(self.channels)}
+        given = [str(name) for name in names.tolist()]
+        if unknown := [name for name in given if name not in own]:
+            raise UngridError(
+                f"The model was trained on the channels {listed(self.channels)}, and not on "
+                f"{listed(unknown)}. Leave those out, or fit it again."
+            )
+        return np.array([own[name] for name in given], np.int64)
+
+    def _check(self, batch: Batch) -> None:
+        unit = _unit(batch.clock.kind)
+        longer = batch.lookback > self.lookback * (1 + 1e-9)
+        if longer or (batch.task, unit) != (self.task, self.unit):
+            raise UngridError(
+                f"The model was trained for the task {self.task!r} with a lookback of "
+                f"{self.lookback:g} ({self.unit}), not for {batch.task!r} with {batch.lookback:g} "
+                f"({unit}). Use the task that it was trained for, or fit it again."
+            )
+
+
+def _unit(clock: str) -> str:
+    return "numbers" if clock == "numeric" else "seconds"
+
+
+def _single(values: Floats, device: torch.device) -> torch.Tensor:
+    return torch.as_tensor(values, dtype=torch.float32, device=device)
+
+
+def _parts(rows: Ints) -> Iterator[Ints]:
+    """Windows of like size together, so that a network that pads them stays within bounds too."""
+    order = np.argsort(-rows, kind="stable")
+    start = 0
+    while start < len(order):
+        stop = start + max(_PACKED_ROWS // int(rows[order[start]]), 1)
+        yield order[start:stop]
+        start = stop
+
+
+def _ise_weights(batch: Batch) -> Floats:
+    """Each window's weights add up to 1, and its channels share that equally."""
+    shares = quadrature_weights(batch.query_offsets, batch.query_time / batch.horizon)
+    channels = np.bincount(batch.window, batch.query_sizes > 0)
+    return shares / batch.per_query(channels[batch.window])

@@ -1,0 +1,95 @@
+"""The trainer's settings, and the checks on what users write for them and for a network."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any
+
+import torch
+
+from ungrid.errors import UngridError, unknown_name
+
+_LOSSES = ("mse", "ise")
+
+
+@dataclass(frozen=True)
+class TrainerSettings:
+    """How to train. The defaults follow Appendix D.4 of arXiv 2608.17293.
+
+    Attributes:
+        epochs: The most passes over the training windows.
+        patience: Stop after this many epochs with no better validation loss. None never stops.
+        batch_size: Windows for each step of Adam.
+        clip: The largest norm that a gradient may have. None leaves gradients as they are.
+        loss: What to train and select on: "mse" weighs all targets alike, "ise" as ISE does.
+        device: "cpu", "cuda" or such as "cuda:1".
+    """
+
+    epochs: int = 100
+    patience: int | None = 20
+    batch_size: int = 32
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.0
+    clip: float | None = 1.0
+    loss: str = "mse"
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "patience", "batch_size", "learning_rate", "weight_decay", "clip"):
+            value = getattr(self, name)
+            if value is not None or name not in ("patience", "clip"):
+                object.__setattr__(self, name, _number(name, value, getattr(TrainerSettings, name)))
+        if self.loss not in _LOSSES:
+            raise unknown_name("loss", self.loss, _LOSSES)
+        object.__setattr__(self, "device", _device(self.device))
+
+
+def divide_settings(
+    network: Callable[..., Any], given: dict[str, Any], *, published: bool
+) -> tuple[TrainerSettings, dict[str, Any]]:
+    """The trainer's settings, and the network's with its defaults filled in."""
+    _shape, *parameters = inspect.signature(network).parameters.values()
+    defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+    own = [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    trainer = [field.name for field in fields(TrainerSettings)]
+    if unknown := [name for name in given if name not in own + trainer]:
+        raise unknown_name("setting", unknown[0], own + trainer)
+    chosen = defaults | {name: value for name, value in given.items() if name in own}
+    if published:
+        for name, value in chosen.items():
+            if value is not None or defaults[name] is not None:
+                chosen[name] = _number(name, value, defaults[name])
+    return TrainerSettings(**{name: given[name] for name in trainer if name in given}), chosen
+
+
+def head_size(hidden: int, heads: int) -> int:
+    """The width of one attention head."""
+    if hidden % heads:
+        raise UngridError(f"The setting heads ({heads}) must divide the width ({hidden}).")
+    return hidden // heads
+
+
+def _number(name: str, value: Any, default: float | None) -> Any:
+    """`value` as a plain number of the same kind as its default."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not isinstance(default, float):
+        wanted, is_valid = "a whole number from 1", isinstance(value, Integral) and int(value) >= 1
+    elif name in ("dropout", "weight_decay"):
+        wanted, is_valid = "at least 0 and under 1", is_number and 0 <= value < 1
+    else:
+        wanted, is_valid = "a positive number", is_number and value > 0
+    if not (is_number and is_valid):
+        raise UngridError(f"The setting {name} must be {wanted}, not {value!r}.")
+    return float(value) if isinstance(default, float) else int(value)
+
+
+def _device(device: object) -> str:
+    known = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    name = "cuda:0" if str(device) == "cuda" else str(device)
+    if name not in known:
+        raise UngridError(
+            f"torch finds no device {device!r} here. Choose from: {', '.join(known)}."
+        )
+    return name

@@ -1,0 +1,169 @@
+"""The one training loop: Adam, clipping, early stopping and the best validation checkpoint."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ungrid.errors import UngridError
+from ungrid.models.neural.packed import Example, Packed
+from ungrid.models.neural.settings import TrainerSettings
+from ungrid.progress import working_on
+from ungrid.tasks.windows import Windows
+
+# A network whose best loss is this many times that of the training mean has not merely underfit.
+_DIVERGED = 100
+
+
+@dataclass
+class History:
+    """The losses of each epoch, and the epoch whose weights were kept, counted from 1."""
+
+    train: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+    best_epoch: int = 0
+
+
+class Strategy:
+    """What a method of continual learning adds to plain training. By default, nothing."""
+
+    def extra_windows(self, windows: Windows, random: np.random.Generator) -> Iterable[Windows]:
+        """Windows to learn from in the same step as `windows`, pooled with them in the loss."""
+        return ()
+
+    def extra_loss(self, network: nn.Module, example: Example, prediction: Tensor) -> Tensor | None:
+        """A term to add to the loss. Where a step goes in parts, their terms are averaged."""
+        return None
+
+    def should_stop(self, history: History) -> bool:
+        """Whether to end the training after this epoch."""
+        return False
+
+
+class Trainer:
+    """Trains a network from its current weights, with a new optimiser.
+
+    Args:
+        examples: Turns windows into the network's input and targets.
+    """
+
+    def __init__(
+        self,
+        network: nn.Module,
+        examples: Callable[[Windows], Iterable[Example]],
+        settings: TrainerSettings,
+        strategy: Strategy | None = None,
+    ) -> None:
+        self.network, self.examples, self.settings = network, examples, settings
+        self.strategy = strategy or Strategy()
+        self._parameters = [p for p in network.parameters() if p.requires_grad]
+        self._optimiser = torch.optim.Adam(
+            self._parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        )
+
+    def run(self, train: Windows, validation: Windows | None, seed: int) -> History:
+        """Train, and leave the best epoch's weights in the network: the last with no validation."""
+        settings, history, random = self.settings, History(), np.random.default_rng(seed)
+        starts = range(0, len(train), settings.batch_size)
+        best: dict[str, Tensor] = {}
+        with (
+            seeded(seed, settings.device),
+            working_on("Training", settings.epochs * len(starts)) as advance,
+        ):
+            for epoch in range(1, settings.epochs + 1):
+                self.network.train()
+                order, losses = random.permutation(len(train)), []
+                for start in starts:
+                    windows = train.take(order[start : start + settings.batch_size])
+                    losses.append(self.step(windows, *self.strategy.extra_windows(windows, random)))
+                    advance(1)
+                history.train.append(float(np.mean(losses)))
+                if validation is not None:
+                    history.validation.append(self._mean_loss(validation, self._predict))
+                if validation is None or np.argmin(history.validation) == epoch - 1:
+                    history.best_epoch = epoch
+                    best = {name: w.clone() for name, w in self.network.state_dict().items()}
+                if epoch - history.best_epoch == settings.patience:
+                    break
+                if self.strategy.should_stop(history):
+                    break
+        self.network.load_state_dict(best)
+        self.network.zero_grad()
+        loss = min(history.validation or [self._mean_loss(train, self._predict)])
+        checked = train if validation is None else validation
+        if loss > _DIVERGED * max(self._mean_loss(checked, lambda e: 0 * e.target), 1):
+            raise self._diverged(loss)
+        return history
+
+    def step(self, *batches: Windows) -> float:
+        """One update from all of these windows. Returns their loss."""
+        examples = [example for windows in batches for example in self.examples(windows)]
+        weights = [float(example.weight.sum()) for example in examples]
+        total = 0.0
+        self._optimiser.zero_grad()
+        for example, weight in zip(examples, weights, strict=True):
+            with torch.enable_grad():
+                prediction = forward(self.network, example.packed)
+                loss = example.loss(prediction)
+                extra = self.strategy.extra_loss(self.network, example, prediction)
+                share = weight / sum(weights)
+                ((loss if extra is None else loss + extra) * share).backward()
+            total += loss.item() * share
+        norm = nn.utils.clip_grad_norm_(self._parameters, self.settings.clip or math.inf)
+        if not math.isfinite(total + norm.item()):
+            raise self._diverged(total + norm.item())
+        self._optimiser.step()
+        return total
+
+    def _predict(self, example: Example) -> Tensor:
+        return forward(self.network, example.packed)
+
+    @torch.no_grad()
+    def _mean_loss(self, windows: Windows, predict: Callable[[Example], Tensor]) -> float:
+        self.network.eval()
+        parts = [(e.loss(predict(e)).item(), e.weight.sum().item()) for e in self.examples(windows)]
+        if not parts:
+            raise UngridError(
+                "No validation window has a target in a channel that the training windows have. "
+                "Choose another split."
+            )
+        losses, weights = zip(*parts, strict=True)
+        if not math.isfinite(loss := float(np.average(losses, weights=weights))):
+            raise self._diverged(loss)
+        return loss
+
+    def _diverged(self, loss: float) -> UngridError:
+        return UngridError(
+            f"Training diverged: the loss reached {loss:.3g}, where predicting the mean gives "
+            f"about 1. Try a learning_rate under {self.settings.learning_rate:g}, and look for "
+            "extreme values in the data."
+        )
+
+
+def forward(network: nn.Module, packed: Packed) -> Tensor:
+    """The network's answer, refused unless it has the right shape. A wrong one would broadcast."""
+    prediction = network(packed)
+    shape = tuple(getattr(prediction, "shape", ()))
+    if shape != (len(packed.queries),):
+        raise UngridError(
+            f"The network returned shape {shape}, not ({len(packed.queries)},): it must give one "
+            "number for each of packed.queries."
+        )
+    return prediction
+
+
+@contextmanager
+def seeded(seed: int, device: str) -> Iterator[None]:
+    """Seed torch inside the block, and give the caller's random state back after it."""
+    gpus = [] if device == "cpu" else [torch.device(device).index]
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu].manual_seed(seed)
+        yield

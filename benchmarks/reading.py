@@ -49,7 +49,7 @@ def parse_with_pandas(path):
 
 
 def parse_with_polars(path):
-    return pl.read_csv(path, try_parse_dates=True)
+    return pl.read_csv(path).with_columns(pl.col("time").str.to_datetime("%F %T", cache=False))
 
 
 def job_with_pandas(path):
@@ -57,7 +57,9 @@ def job_with_pandas(path):
 
 
 def job_with_polars(path):
-    return parse_with_polars(path).drop_nulls().group_by(KEYS).mean().sort(KEYS)
+    return (
+        parse_with_polars(path).drop_nulls().sort(KEYS).group_by(KEYS, maintain_order=True).mean()
+    )
 
 
 def time_files(sizes):

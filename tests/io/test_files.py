@@ -208,3 +208,19 @@ def test_channels_named_by_numbers(read_text):
     assert list(read_text("t,400,500\n1,2.5,3\n2,4,5\n").channels) == ["400", "500"]
     assert list(read_text(",0,1\n2024-01-01,2.5,3\n2024-01-02,4,5\n").channels) == ["0", "1"]
     assert list(read_text("when,0,1\n2024-01-01,2.5,3\n2024-01-02,4,5\n").channels) == ["0", "1"]
+
+
+def test_an_open_quote_swallows_no_row(read_text):
+    with pytest.raises(UngridError, match="the quote before 'abc"):
+        read_text('time,x,note\n1,1,"abc\n2,3,b\n3,4,c\n')
+
+
+def test_ids_are_kept_as_written(read_text):
+    assert list(read_text("id,time,x\n1.1,1,2\n1.10,1,3\n").samples) == ["1.1", "1.10"]
+    assert list(read_text("id,time,x\n10,1,2\n9,1,3\n").samples) == [9, 10]
+    assert "look alike" in read_text("id,time,x\nAnn,1,2\nann,2,3\n").notes[-1]
+
+
+def test_a_sparse_channel_among_dashes_is_not_dropped(read_text):
+    with pytest.raises(UngridError, match="--missing -"):
+        read_text("time,x,y\n1,2,-\n2,3,-\n3,3,?\n4,3,4\n")

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+import ungrid
 from ungrid import UngridError
 
 MOMENTS = pd.DatetimeIndex(["2024-01-02 00:00", "2024-01-13 12:30:15", "2024-02-03 18:05"])
@@ -119,3 +120,14 @@ def test_each_series_passes_through_the_repeated_hour(read_text):
     rows = "".join(f"{name},{time:%F %R},1\n" for time in night for name in "ab")
     data = read_text("id,time,x\n" + rows, time_zone="Europe/Prague")
     assert data.to_frame()["time"].tolist() == 2 * list(night)
+
+
+def test_a_date_and_an_hour(read_text):
+    data = read_text("date,hour,x\n2024-01-01,1,1\n2024-01-01,24,2\n")
+    assert data.to_frame()["time"].dt.strftime("%d %H").tolist() == ["01 01", "02 00"]
+
+
+def test_objects_with_and_without_a_zone():
+    mixed = [pd.Timestamp("2024-01-01 10:00+01:00"), pd.Timestamp("2024-06-01 10:00")]
+    with pytest.raises(UngridError, match="and without"):
+        ungrid.read(pd.DataFrame({"time": mixed, "x": [1, 2]}))

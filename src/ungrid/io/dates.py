@@ -35,7 +35,7 @@ _NAMED = [
     for month in ("%b", "%B")
     for form in ("%d %b %Y", "%b %d %Y")
 ] + ["%Y %b %d", "%b %Y", "%B %Y"]
-_UNMISTAKABLE = ["%Y %m %d", "%Y%m%d", "%Y %m", *_NAMED]
+_UNMISTAKABLE = ["%Y %m %d", "%Y%m%d", "%Y %m", "%m %Y", *_NAMED]
 _FORMS = {
     "day-first": ["%d %m %Y", "%d %m %y"],
     "month-first": ["%m %d %Y", "%m %d %y"],
@@ -69,11 +69,7 @@ def parse_with(name: str, text: pa.ChunkedArray, pattern: str) -> pd.Index:
 def parse_dates(name: str, text: pa.ChunkedArray, order: str | None) -> tuple[pd.Index, str]:
     """Dates in any usual spelling, in UTC if they have offsets, and the order taken, if any."""
     cells, rows = distinct(text)
-    parts = pc.extract_regex(cells, _CUT)
-    if parts.null_count:
-        raise unreadable(name, first_of(cells, np.asarray(parts.is_null())))
-    days, day_of = distinct(parts.field("date"))
-    times, time_of = distinct(parts.field("time"))
+    (days, day_of), (times, time_of) = map(distinct, _cut(name, cells))
     times = pc.if_else(pc.equal(times, ""), "0:00", times)
     since_midnight, offsets = (part[time_of] for part in parse_times_of_day(name, times))
     if (outside := (since_midnight < 0) | (since_midnight > NANOSECONDS["d"])).any():
@@ -132,6 +128,17 @@ def unreadable(name: str, example: str) -> UngridError:
         "with time= (--time), or give the spelling, as in "
         f"{spelled('date_format', '%d/%m/%Y %H:%M')}."
     )
+
+
+def _cut(name: str, cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each cell's date and time of day."""
+    if matching(cells, r"[\d./-]+ \d\d?[:.]\d\d.*").all():  # The usual case, quickly.
+        halves = pc.split_pattern(cells, " ", max_splits=1)
+        return pc.list_element(halves, 0), pc.list_element(halves, 1)
+    parts = pc.extract_regex(cells, _CUT)
+    if parts.null_count:
+        raise unreadable(name, first_of(cells, np.asarray(parts.is_null())))
+    return parts.field("date"), parts.field("time")
 
 
 def _readings(name: str, days: pa.Array, order: str | None) -> dict[str, Any]:

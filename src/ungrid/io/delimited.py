@@ -10,9 +10,11 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -20,6 +22,7 @@ from ungrid.errors import UngridError, counted
 from ungrid.io.headers import HEAD_ROWS, find_header, table_below
 from ungrid.io.options import ReadOptions, spelled
 from ungrid.io.table import Table
+from ungrid.io.text import first_of, matching
 
 _HEAD_BYTES = 1 << 18
 _SEPARATORS = "\t;|,"
@@ -30,6 +33,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     """A text file, compressed or not, with every cell as text."""
     try:
         encoding = codecs.lookup(options.encoding or "utf-8").name
+        " ".encode(encoding)  # Some codecs are not for text.
     except LookupError:
         raise UngridError(f"Unknown encoding {options.encoding!r}. Try cp1252 or utf-16.") from None
     try:
@@ -57,13 +61,16 @@ def _read(path: Path, encoding: str, separator: str | None) -> Table:
     head = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
     if "\0" in head:
         raise UnicodeError
-    lines = io.StringIO(head, newline=None).readlines()
-    lines = (lines[:-1] or lines if len(start) == _HEAD_BYTES else lines)[:HEAD_ROWS]
+    lines = list(islice(io.StringIO(head, newline=None), HEAD_ROWS))
+    if len(start) == _HEAD_BYTES and len(lines) > 1:
+        lines.pop()  # It may be cut short.
     if not head.strip():
         raise UngridError(f"{path.name} is empty.")
     separator = separator or _find_separator(lines)
-    if len(separator) != 1:
-        raise UngridError(f"The separator must be one character, tab or space, not {separator!r}.")
+    if len(separator) != 1 or not separator.isascii():
+        raise UngridError(
+            f"The separator must be an ASCII character, tab or space, not {separator!r}."
+        )
     source: Any = path
     if separator == " ":  # Columns lined up with spaces.
         with pa.input_stream(path) as stream:
@@ -82,31 +89,40 @@ def _read(path: Path, encoding: str, separator: str | None) -> Table:
     ):
         width = len(names)  # The rows do not fit the header, which the parser will report.
     keys = [str(i) for i in range(width)]
-    with pa.input_stream(source) as stream:
-        cells = (
-            pyarrow.csv.read_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    column_names=keys,
-                    skip_rows=(0, *ends)[first + named],
-                    encoding=encoding,
-                    block_size=1 << 22,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator,
-                    newlines_in_values='"' in head,
-                    invalid_row_handler=_skip_if_blank,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(keys, pa.string()),
-                    null_values=["", " "],
-                    strings_can_be_null=True,
-                ),
-            )
-            if body
-            else pa.table({key: pa.array([], pa.string()) for key in keys})
-        )
+    cells = pa.schema(dict.fromkeys(keys, pa.string())).empty_table()
+    reading = pyarrow.csv.ReadOptions(
+        column_names=keys,
+        skip_rows=(0, *ends)[first + named],
+        encoding=encoding,
+        block_size=1 << 22,
+    )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=separator, newlines_in_values='"' in head, invalid_row_handler=_skip_if_blank
+    )
+    converting = pyarrow.csv.ConvertOptions(
+        column_types=cells.schema, null_values=["", " "], strings_can_be_null=True
+    )
+    if body or len(lines) >= HEAD_ROWS - 1 or len(start) == _HEAD_BYTES:
+        with pa.input_stream(source) as stream:
+            cells = pyarrow.csv.read_csv(stream, reading, parsing, converting)
+    _refuse_open_quotes(path, cells, separator)
     return table_below(rows[:first], names, cells.columns, separator)
+
+
+def _refuse_open_quotes(path: Path, cells: pa.Table, separator: str) -> None:
+    """A quote that is never closed makes one cell of the rows below it."""
+    cell = rf"[^\n{re.escape(separator)}]*"
+    row = rf"(?s).*\n(?:{cell}{re.escape(separator)}){{{min(cells.num_columns - 1, 100)}}}.*"
+    for chunk in (chunk for column in cells.columns for chunk in column.chunks):
+        has_breaks = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) == ord("\n")).any()
+        if (
+            has_breaks
+            and (swallowed := matching(chunk, row) & matching(chunk, r"(?s).*\n.*\d.*")).any()
+        ):
+            raise UngridError(
+                f"In {path.name}, the quote before {first_of(chunk, swallowed)!r} takes in the "
+                "rows below it. Close or remove it."
+            )
 
 
 def _find_separator(lines: Sequence[str]) -> str:

@@ -10,6 +10,7 @@ from ungrid.io.roles import TIME, is_named
 from ungrid.io.table import Table
 
 HEAD_ROWS = 120
+_TIME_NAME = f"{TIME}|t"
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:e[-+]?\d+)?|nan", re.I)
 _TIME = re.compile(f"{DATE}|{TIME_OF_DAY}", re.I)
 
@@ -35,7 +36,9 @@ def find_header(rows: Rows) -> tuple[int, bool]:
     headers = [i for i in headers if i < first_data]
     full = [i for i in headers if filled[i] >= needed]
     timed = [
-        i for i in headers if len(filled[i]) > 1 and any(is_named(c.strip(), TIME) for c in rows[i])
+        i
+        for i in headers
+        if len(filled[i]) > 1 and any(is_named(c.strip(), _TIME_NAME) for c in rows[i])
     ]
     both = [i for i in timed if i in full]
     if found := both or timed or full:
@@ -57,7 +60,7 @@ def is_data(row: Sequence[str]) -> bool:
     if any(_TIME.fullmatch(cell) for cell in cells):
         return True
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers > 0 and not any(is_named(cell, TIME) for cell in cells)
+    return numbers > 0 and not any(is_named(cell, _TIME_NAME) for cell in cells)
 
 
 def table_below(

@@ -76,7 +76,9 @@ class NumberReader:
         if words.any():
             numeric = filled & (~words | matching(cells, _WITH_UNIT))
             mostly = 2 * numeric[rows].sum() >= filled[rows].sum()
-            if not (required or mostly or (filled & ~words).sum() >= words.sum()):
+            # Numbers among a few words, such as "off" or "-", are still a channel.
+            numbers = (filled & ~words).sum()
+            if not (required or mostly or (numbers and words.sum() <= max(numbers, 3))):
                 return None
             word = first_of(cells, words)
             raise UngridError(

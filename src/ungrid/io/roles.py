@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ungrid.errors import UngridError, listed
 from ungrid.io.options import Names, several, spelled
 from ungrid.io.table import Table, as_text, glimpse, is_empty, is_pandas, kind_of, plain, typed
-from ungrid.io.times import style_of
+from ungrid.io.times import HOUR, style_of
 from ungrid.observations.labels import Labels
 
 _UNIT = "(?:ns|us|ms|s|sec|secs|seconds?|min|mins|minutes?|h|hrs?|hours?|days?|utc|gmt|local)"
@@ -32,6 +32,9 @@ CHANNEL = (
 VALUE = "values?|valuenum|val|y|reading|result|measurement|observation|target"
 
 
+_OR_SEVERAL = {"time": ", or two if they are a date and a time of day", "sample": ", or several"}
+
+
 def is_named(name: str, usual: str) -> bool:
     """Whether a name is one of the usual ones, apart from case, spacing and a unit in brackets."""
     return re.fullmatch(usual, plain(re.sub(r"\s*[(\[].*[)\]]$", "", name))) is not None
@@ -39,7 +42,7 @@ def is_named(name: str, usual: str) -> bool:
 
 def is_id(name: str) -> bool:
     """Whether a name ends as those of identifiers do: "ward_id", "Ward ID" or "wardId"."""
-    return re.search(r"(?i:[\s_.-]id)$|[a-z]I[dD]$", name) is not None
+    return re.search(r"(?i:(?:^|[\s_.-])id)$|[a-z]I[dD]$", name) is not None
 
 
 def given(table: Table, names: Names) -> list[str]:
@@ -52,7 +55,7 @@ def one_of(role: str, candidates: Sequence[str]) -> list[str]:
     if len(candidates) > 1:
         raise UngridError(
             f"Any of the columns {listed(map(repr, candidates))} may be the {role}. "
-            f"Name one, as in {spelled(role, candidates[0])}."
+            f"Name one, as in {spelled(role, candidates[0])}{_OR_SEVERAL.get(role, '')}."
         )
     return list(candidates)
 
@@ -67,7 +70,11 @@ def find_time(table: Table, free: Collection[str]) -> list[str]:
         return one_of("time", dated + named)
     styles = {name: style_of(table.columns[name]) for name in free}
     dated = [name for name in free if styles[name] == "date"]
-    of_day = [name for name in free if styles[name] == "time of day"]
+    of_day = [
+        name
+        for name in free
+        if styles[name] == "time of day" or (styles[name] == "duration" and name in named)
+    ] or [name for name in free if styles[name] == "number" and is_named(name, HOUR)]
     found = named or [name for name in table.index if name in dated] or dated
     days = [name for name in found if name in dated] or dated
     times = [name for name in found if name in of_day] or of_day
@@ -128,7 +135,7 @@ def holds_names(table: Table, name: str) -> bool:
         return True
     cells = glimpse(column)
     fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*(?:e-?\d+)?", cell)) for cell in cells)
-    return bool(cells) and fractions == 0
+    return bool(cells) and (fractions == 0 or is_id(name))
 
 
 def read_labels(table: Table, names: Sequence[str], role: str) -> Labels | None:
@@ -169,6 +176,10 @@ def _labels(table: Table, name: str, role: str) -> Labels:
     if not table.from_file or labels.names.inferred_type != "string":
         return labels
     names = pc.utf8_trim_whitespace(pa.array(labels.names))
+    if "" in names.to_pylist():
+        raise UngridError(
+            f"Some rows have only spaces for a {role} in column {name!r}. Fill them in."
+        )
     # Whole numbers sort as numbers, as in a frame, unless that would change one: 007 is not 7.
     if pc.all(pc.match_substring_regex(names, r"^(0|-?[1-9]\d{0,17})$")).as_py():
         names = names.cast(pa.int64())

@@ -53,8 +53,9 @@ def find_grouping(
     rows = group_rows(key, ticks, [])
     restarts = _restarts(key, ticks)
     for name in sorted(names, key=numbers.__contains__):
-        is_word = name not in numbers and style_of(table.columns[name]) != "date"
-        is_word = is_word and not is_named(name, _REMARK) and not is_unnamed(name)
+        style = style_of(table.columns[name])
+        is_id = style == "number" and name not in numbers and not is_unnamed(name)
+        is_word = is_id or (style is None and not is_named(name, _REMARK))
         many_repeats = rows.repeats > (0.01 if is_word else 0.1) * len(ticks)
         unexplained = is_word and lacks_labels
         if not (many_repeats or unexplained or 0 < len(restarts) < len(ticks) / 3):

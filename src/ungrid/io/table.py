@@ -167,9 +167,11 @@ def typed(column: Column) -> Any:
 def as_text(column: Column) -> pa.ChunkedArray:
     """Any column as Arrow text, with null for an empty cell."""
     if is_pandas(column):
+        if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+            column = column.map(str, na_action="ignore").astype(object)
         try:
             column = pa.array(column, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # Objects of several types.
+        except pa.ArrowException:  # A type that Arrow lacks.
             column = pa.array(column.astype(str).to_numpy(), mask=column.isna().to_numpy())
     if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
         column = column.cast(pa.dictionary(column.type.index_type, pa.string()))

@@ -14,11 +14,12 @@ from ungrid.io import dates
 from ungrid.io.epochs import from_numbers
 from ungrid.io.numbers import BLANK, NumberReader
 from ungrid.io.options import ReadOptions
-from ungrid.io.table import Column, Table, as_text, glimpse, is_empty, kind_of, typed
+from ungrid.io.table import Column, Table, as_text, glimpse, is_empty, kind_of, plain, typed
 from ungrid.io.text import cast, distinct, first_of, matching
 from ungrid.io.zones import in_zone
 from ungrid.observations.labels import Labels
 
+HOUR = "hours?|hr"
 _NUMERAL = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _STYLES = {
     "number": _NUMERAL,
@@ -34,7 +35,7 @@ def style_of(column: Column) -> str | None:
         if kind_of(column) == "number":
             return "number"
         return "duration" if typed(column[:0]).dtype.kind == "m" else "date"
-    cells = glimpse(column)
+    cells = glimpse(column, 50)
     # 10.03.24 is a date, unless it is one of a column such as 18.00.00.
     dotted = all(re.fullmatch(r"\d\d?\.\d\d\.\d\d", cell) for cell in cells)
     if dotted and all(1 <= int(cell[-5:-3]) <= 12 for cell in cells):
@@ -54,7 +55,7 @@ def read_times(
     """
     name, column = " and ".join(names), table.columns[names[0]]
     if len(names) == 2:
-        column = _joined(*(table.columns[each] for each in names))
+        column = _joined(table, *names)
     if kind_of(column) == "text":
         times = _parse(table, name, as_text(column), options)
     else:
@@ -74,13 +75,16 @@ def read_times(
     return in_zone(name, pd.DatetimeIndex(times), options.time_zone, series)
 
 
-def _joined(day: Column, time: Column) -> Column:
+def _joined(table: Table, first: str, second: str) -> Column:
+    day, time = table.columns[first], table.columns[second]
     if style_of(day) == "time of day" and style_of(time) == "date":
         day, time = time, day
     if kind_of(day) == kind_of(time) == "time" and style_of(time) == "duration":
         return pd.Series(typed(day) + typed(time))
     days, times = (pc.utf8_trim_whitespace(as_text(each).cast(pa.string())) for each in (day, time))
     days = pc.replace_substring_regex(days, r"[ T]00:00:00(\.0+)?$", "")
+    if re.fullmatch(HOUR, plain(second)):
+        times = pc.replace_substring_regex(times, r"^(\d\d?)$", r"\1:00")
     return pc.binary_join_element_wise(days, times, " ")
 
 

@@ -22,7 +22,10 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
             if options.sheet is not None and options.sheet not in book.sheet_names:
                 raise unknown_name("sheet", options.sheet, book.sheet_names)
             names = book.sheet_names if options.sheet is None else [options.sheet]
-            sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+                for name in names
+            }
     except CalamineError as error:
         raise UngridError(f"Cannot read {path.name} as a workbook: {error}") from None
     heads = {

@@ -64,7 +64,8 @@ def _encode(column: Any) -> tuple[Ints, Any, Ints | None]:
         if isinstance(column, pd.arrays.ArrowExtensionArray):
             return _encode_arrow(pa.array(column))
         if column.dtype.kind in "Mm":
-            return *pd.factorize(column), None
+            codes, found = pd.factorize(column)
+            return codes, found, None
         column = np.asarray(column)
     starts = None
     if column.dtype == object:  # The same object is the same name, so addresses will often do.
@@ -72,7 +73,8 @@ def _encode(column: Any) -> tuple[Ints, Any, Ints | None]:
     if starts is None:
         with suppress(TypeError):  # pd.NA refuses to be compared.
             starts = _run_starts(column)
-    return *pd.factorize(column if starts is None else column[starts]), _lengths(starts, column)
+    codes, found = pd.factorize(column if starts is None else column[starts])
+    return codes, found, _lengths(starts, column)
 
 
 def _encode_indices(indices: Any, categories: pd.Index) -> tuple[Ints, Any, Ints | None]:

@@ -1,1 +1,9 @@
-"""What this plugin offers to ungrid."""
+"""What this plugin offers to ungrid. Importing it does not import Darts."""
+
+from ungrid.hookspecs import Entry, hookimpl
+
+
+@hookimpl
+def ungrid_ecosystems() -> list[Entry]:
+    summary = "Any Darts forecaster, such as darts:Theta or darts:DLinear"
+    return [Entry("darts", "ungrid_darts.stock:adapt", summary, extra="darts")]

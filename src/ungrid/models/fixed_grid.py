@@ -70,6 +70,17 @@ class FixedGrid:
         arrays = dense_samples(data, self.step, self.channels)
         return [self._standardise(array) for array in arrays.values()]
 
+    def validation_arrays(self, training: Training) -> list[Floats]:
+        """Each sample's validation part, after as much of its training part as a context holds."""
+        data, seen = training.validation.data, training.data
+        trained = set(seen.series_sample.tolist())
+        later = (data.ends - seen.ends) / data.clock.ticks_per_unit / self.step
+        return [
+            self._standardise(array[-int(later[i]) - self.context :] if i in trained else array)
+            for i, array in dense_samples(data, self.step, self.channels).items()
+            if i not in trained or later[i] >= 1
+        ]
+
     def predict(self, batch: Batch, forecast: Callable[[Floats], Prediction]) -> Prediction:
         """Answer a batch through `forecast`, which works in standardised units.
 

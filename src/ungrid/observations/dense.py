@@ -2,11 +2,20 @@
 
 import numpy as np
 
-from ungrid.kernels import Floats, Ints
-from ungrid.observations.clock import Ticks
-from ungrid.observations.grid import Grid, check_cells
+from ungrid.kernels import Flags, Floats, Ints
+from ungrid.observations.clock import Tick, Ticks
+from ungrid.observations.grid import (
+    CELLS_PER_OBSERVATION,
+    MAX_CELLS,
+    Grid,
+    channel_steps,
+    check_cells,
+)
 from ungrid.observations.set import ObservationSet
-from ungrid.ragged import spread
+from ungrid.ragged import reduce_segments, spread
+
+_ROUNDING = 1e-9  # Of a step: a float time this near to a node is on it.
+_UNITS = (86_400, 3_600, 60, 1, 1e-3, 1e-6, 1e-9)
 
 
 def dense_samples(
@@ -28,10 +37,11 @@ def dense_samples(
         last: Each sample's last node, in ticks; by default its last time.
     """
     last = data.ends if last is None else last
-    per_unit, sample = data.clock.ticks_per_unit, data.series_sample
-    time = (data.time - spread(last[sample], data.offsets)) / per_unit
-    first = (data.starts - last)[sample] / per_unit
-    grid = Grid.covering(first, np.zeros(len(sample)), np.full(len(sample), step))
+    sample, ticks = data.series_sample, step * data.clock.ticks_per_unit
+    time = -steps_back(data, ticks, last).astype(np.float64)
+    first = np.zeros(len(last))
+    np.minimum.at(first, sample, time[data.offsets[:-1]])
+    grid = Grid.covering(first[sample], np.zeros(len(sample)), np.ones(len(sample)))
     present, first_series = np.unique(sample, return_index=True)
     cells = grid.cells[first_series]
     check_cells(cells.sum(dtype=np.float64) * len(channels))
@@ -45,3 +55,62 @@ def dense_samples(
         start, stop = grid.offsets[series : series + 2]
         arrays[sample[series]][:, columns[series]] = values[start:stop]
     return arrays
+
+
+def steps_back(data: ObservationSet, step: Tick, last: Ticks) -> Ints:
+    """How many cells before its sample's last node each observation lies. `step` is in ticks."""
+    return _whole_steps(data, spread(last[data.series_sample], data.offsets) - data.time, step)
+
+
+def common_step(data: ObservationSet) -> Tick:
+    """One step for all channels, in ticks: the finest channel's pace. It looks at times alone.
+
+    A pace that the times do not keep to is rounded down to whole days, hours, minutes and so on, or
+    to one digit. The step is lengthened where the cells would far outnumber the observations.
+    """
+    span = float((data.ends - data.starts).sum(dtype=np.float64))
+    finest = span / min(CELLS_PER_OBSERVATION * len(data), MAX_CELLS / len(data.channels) / 2)
+    paces = channel_steps(data) * data.clock.ticks_per_unit
+    if np.isnan(paces).all():
+        return _rounded(data, max(span / len(data), finest) or data.clock.ticks_per_unit)
+    channel = np.nanargmin(paces)
+    step = float(paces[channel]) if data.clock.kind == "numeric" else round(paces[channel])
+    on_node = _on_node(data, spread(data.time[data.offsets[:-1]], data.offsets), step)
+    if on_node[spread(data.series_channel == channel, data.offsets)].mean() <= 0.5:
+        step = _rounded(data, step)
+    return step if step >= finest else _rounded(data, finest, np.ceil)
+
+
+def last_nodes(data: ObservationSet, step: Tick) -> Ticks:
+    """Each sample's first node at or after its last time, for a `step` in ticks.
+
+    Nodes are multiples of the step, so that samples share them. A sample that mostly keeps to the
+    step from its own first time has its nodes there instead, and so keeps its times.
+    """
+    rows = data.offsets[data.sample_offsets]
+    on_node = _on_node(data, spread(data.starts, rows), step).astype(np.int64)
+    regular = 2 * reduce_segments(np.add, on_node, rows) > np.diff(rows)
+    origin = np.where(regular, data.starts, 0)
+    return origin - step * _whole_steps(data, origin - data.ends, step)
+
+
+def _whole_steps(data: ObservationSet, distance: Ticks, step: Tick) -> Ints:
+    """floor(distance / step). In whole ticks it is exact: a nanosecond late is the next cell."""
+    if data.clock.kind != "numeric" and step >= 1 and np.isclose(step, round(step), 1e-15, 0):
+        return distance // round(step)
+    steps = np.floor((distance + data.tolerance) / step + _ROUNDING)
+    return np.clip(steps, -(2.0**62), 2.0**62).astype(np.int64)
+
+
+def _on_node(data: ObservationSet, origin: Ticks, step: Tick) -> Flags:
+    distance = data.time - origin
+    return _whole_steps(data, distance, step) == -_whole_steps(data, -distance, step)
+
+
+def _rounded(data: ObservationSet, ticks: float, whole: np.ufunc = np.floor) -> Tick:
+    if data.clock.kind == "numeric":
+        power = 10.0 ** np.floor(np.log10(ticks))
+        return float(f"{whole(round(ticks / power, 9)) * power:.0e}")
+    units = (round(seconds * data.clock.ticks_per_unit) for seconds in _UNITS)
+    unit = next(unit for unit in units if unit <= max(ticks, 1))
+    return max(int(whole(ticks / unit)), 1) * unit

@@ -1,0 +1,128 @@
+"""From irregular data to Darts' regular series."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from darts import TimeSeries
+
+from ungrid.errors import UngridError, UngridWarning, counted, listed
+from ungrid.kernels import Floats, Ints
+from ungrid.observations.clock import Clock, Tick
+from ungrid.observations.dense import common_step, dense_samples, last_nodes, steps_back
+from ungrid.observations.durations import Duration
+from ungrid.observations.set import ObservationSet
+from ungrid.ragged import spread
+from ungrid.sources import read
+from ungrid_darts.record import KEY, Axis, Record
+
+
+def to_timeseries(
+    data: Any,
+    step: Duration | None = None,
+    *,
+    fill: str = "previous",
+    channels: Sequence[str] | str | None = None,
+    **reading: Any,
+) -> list[TimeSeries]:
+    """A regular series for each sample, which carries the real observations for the metrics.
+
+    A cell holds the mean of the observations in (label - step, label], so it never holds a later
+    value. Components are the channels that the sample has. `metadata["sample"]` is its name.
+
+    Args:
+        data: An `ObservationSet`, or anything that `ungrid.read` takes.
+        step: The grid's step. By default the finest channel's pace, judged from times alone.
+        fill: "previous" repeats the last cell over a gap, and starts a series once each of its
+            channels has been seen, so that it has no NaN. "none" leaves empty cells NaN.
+        channels: The channels to keep. By default all.
+        **reading: The options of `ungrid.read`.
+    """
+    data = read(data, **reading)
+    wanted = ~data.static
+    if channels is not None:
+        wanted &= data.channel_flags([channels] if isinstance(channels, str) else channels)
+    if not wanted.any():
+        raise UngridError("Name at least one channel that is not static.")
+    changing = _only(data, wanted)
+    ticks = common_step(changing) if step is None else data.clock.span(step, "step")
+    last, columns = last_nodes(changing, ticks), np.flatnonzero(wanted)
+    arrays = dense_samples(changing, ticks / data.clock.ticks_per_unit, columns, fill, last)
+
+    kept = _only(data, wanted | data.static)
+    back = steps_back(kept, ticks, last)
+    series, early = [], 0
+    for index, array in arrays.items():
+        sample, rows = _sample(kept, index)
+        has = np.isin(columns, sample.series_channel)
+        values = array[:, has]
+        if fill == "previous":
+            values = values[np.isnan(values).any(axis=1).sum() :]
+        cell = len(values) - 1 - back[rows]
+        early += int((cell < 0)[spread(wanted[sample.series_channel], sample.offsets)].sum())
+        node = (last[index] - (len(values) - 1) * ticks).item()
+        names = data.channels[columns[has]].astype(str)
+        series.append(_series(sample, cell, _axis(data.clock, node, ticks), names, values))
+    if early:
+        _warn(
+            f"Each series starts once all of its channels have been seen, which leaves "
+            f"{counted(early, 'earlier observation')} of {len(changing):,} outside the cells. "
+            "To keep them, choose fewer channels= or fill='none'."
+        )
+    if absent := [name for index, name in enumerate(data.samples) if index not in arrays]:
+        _warn(f"Left out {counted(len(absent), 'sample')} with no such channel: {listed(absent)}.")
+    return series
+
+
+def _only(data: ObservationSet, channels: Any) -> ObservationSet:
+    chosen = channels[data.series_channel]
+    return data if chosen.all() else data.keep(data.offsets[:-1], np.diff(data.offsets) * chosen)
+
+
+def _sample(data: ObservationSet, index: int) -> tuple[ObservationSet, slice]:
+    """One sample as a set of its own, with the same channels, and its rows in `data`."""
+    first, stop = data.sample_offsets[index : index + 2]
+    rows = slice(data.offsets[first], data.offsets[stop])
+    sample = replace(
+        data,
+        samples=data.samples[index : index + 1],
+        series_sample=np.zeros(stop - first, np.int64),
+        series_channel=data.series_channel[first:stop],
+        offsets=data.offsets[first : stop + 1] - rows.start,
+        time=data.time[rows],
+        value=data.value[rows],
+        counts={},
+        notes=(),
+    )
+    return sample, rows
+
+
+def _axis(clock: Clock, node: Tick, step: Tick) -> Axis:
+    """Darts has only zoneless dates and integers: zones become UTC, elapsed times start in 1970."""
+    if clock.kind != "numeric":
+        unit = "ns" if clock.ticks_per_unit == 1e9 else "us"
+        label, spacing = np.datetime64(int(node), unit), np.timedelta64(int(step), unit)
+        return Axis(pd.Timestamp(label), pd.Timedelta(spacing), node, step)
+    if float(node).is_integer() and float(step).is_integer():
+        return Axis(int(node), int(step), node, step)
+    return Axis(round(node / step), 1, node, step)
+
+
+def _series(
+    sample: ObservationSet, cell: Ints, axis: Axis, names: pd.Index, values: Floats
+) -> TimeSeries:
+    record = Record(sample, cell, axis, names, values)
+    return TimeSeries(
+        axis.index(0, len(values)),
+        values.copy(),
+        components=names,
+        metadata={"sample": sample.samples[0], KEY: record},
+        copy=False,
+    )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, UngridWarning, stacklevel=3)

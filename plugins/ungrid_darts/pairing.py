@@ -1,0 +1,177 @@
+"""Darts forecasts, read off at the real observations and laid out for ungrid's metrics."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from darts import TimeSeries
+from darts.utils.likelihood_models.base import likelihood_component_names, quantile_names
+
+from ungrid.errors import UngridError, listed
+from ungrid.evaluation.arrange import arrange
+from ungrid.io.forecasts import ForecastTable
+from ungrid.kernels import Floats, Ints
+from ungrid.metrics import Targets
+from ungrid.observations.clock import Clock
+from ungrid.observations.grid import Grid
+from ungrid.observations.labels import Labels
+from ungrid.ragged import offsets_of, rows_of, spread
+from ungrid.tasks.batch import Prediction
+from ungrid_darts.record import Located, check_origin, locate
+
+# Windows are scored on their lead times, so series on different clocks can share a call.
+_LEADS = Clock("numeric", np.dtype(np.float64))
+_POINT = "the forecast"
+
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """Each forecast is a window. `targets.sample` says which; those with no target are absent.
+
+    Attributes:
+        owner: Each forecast's series, counting distinct ones.
+        declined: How many targets were scored at the fallback.
+    """
+
+    targets: Targets
+    prediction: Prediction
+    owner: Ints
+    declined: int
+
+
+def pair(
+    actuals: Sequence[TimeSeries],
+    forecasts: Sequence[TimeSeries],
+    q: float | None,
+    levels: tuple[float, ...],
+    fallback: float | Mapping[Any, float] | None,
+) -> Paired | None:
+    """Set forecasts beside the observations that they cover. None if they cover none."""
+    windows_of: dict[int, list[int]] = {}
+    for window, actual in enumerate(actuals):
+        windows_of.setdefault(id(actual), []).append(window)
+    channels = pd.Index(
+        sorted({name for w, *_ in windows_of.values() for name in actuals[w].columns})
+    )
+    owner, horizon, parts = np.empty(len(actuals), np.int64), np.empty(len(actuals)), []
+    for number, windows in enumerate(windows_of.values()):
+        actual = actuals[windows[0]]
+        located, own = locate(actual), [forecasts[window] for window in windows]
+        for forecast in own:
+            check_origin(forecast, located)
+        values = [_columns(forecast, actual.components, q, levels) for forecast in own]
+        runs = _Runs.of(located, own, values)
+        owner[windows], horizon[windows] = number, runs.horizon
+        for name, window, *columns in runs.at_observations(located):
+            code = np.full(len(window), channels.get_loc(name))
+            parts.append((np.array(windows)[window], code, *columns))
+    if not any(len(part[0]) for part in parts):
+        return None
+
+    window, channel, lead, y, predicted = map(np.concatenate, zip(*parts, strict=True))
+    names = [_POINT, *(f"its {level:g} quantile" for level in levels)]
+    table = ForecastTable(
+        clock=_LEADS,
+        time=lead,
+        cutoff=None,
+        sample=Labels(window, pd.RangeIndex(len(actuals))),
+        channel=Labels(channel, channels),
+        y=y,
+        predictions=dict(zip(names, np.ascontiguousarray(predicted.T), strict=True)),
+    )
+    arranged = arrange(table, interval=(0, lead.max()), fallback=fallback)
+    point, *quantiles = (prediction.point for prediction in arranged.predictions.values())
+    return Paired(
+        replace(arranged.targets, horizon=horizon[arranged.targets.sample]),
+        Prediction(point, np.sort(np.column_stack(quantiles)) if levels else None, levels),
+        owner,
+        arranged.declined[_POINT],
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Runs:
+    """One series' forecasts, as runs of consecutive cells.
+
+    A forecast is one run, unless it is last points taken with a stride. Then each point is a run:
+    nothing was forecast between them, and a line to the next would draw on later data.
+    """
+
+    window: Ints
+    first: Ints
+    length: Ints
+    offsets: Ints
+    values: Floats
+    window_start: Ints
+    horizon: Floats
+
+    @classmethod
+    def of(cls, located: Located, forecasts: list[TimeSeries], values: list[Floats]) -> "_Runs":
+        start, stride = np.array([located.axis.place(forecast) for forecast in forecasts]).T
+        size = np.array([len(value) for value in values])
+        count = np.where(stride > 1, size, 1)
+        window = np.repeat(np.arange(len(size)), count)
+        length = (size // count)[window]
+        # A line needs two nodes, so a lone one is repeated.
+        copies = np.repeat(np.where(length == 1, 2, 1), length)
+        return cls(
+            window=window,
+            first=start[window] + stride[window] * rows_of(0 * count, count),
+            length=length,
+            offsets=offsets_of(np.maximum(length, 2)),
+            values=np.repeat(np.concatenate(values), copies, axis=0),
+            window_start=start,
+            horizon=((size - 1) * stride + 1) * float(located.axis.step),
+        )
+
+    def at_observations(self, located: Located) -> Iterator[tuple[Any, ...]]:
+        """For each channel: its name, and its targets' windows, leads, truths and forecasts."""
+        data, axis, runs = located.data, located.axis, len(self.first)
+        edges = np.maximum([self.first, self.first + self.length], located.first)
+        grid = Grid(np.full(runs, float(axis.step)), np.zeros(runs), self.length)
+        for series, column in zip(
+            *np.nonzero(data.series_channel[:, None] == located.channels), strict=True
+        ):
+            start, stop = data.offsets[series : series + 2]
+            low, high = start + np.searchsorted(located.cell[start:stop], edges)
+            rows, offsets = rows_of(low, high - low), offsets_of(high - low)
+            time, window = data.time[rows], spread(self.window, offsets)
+            ahead = (time - spread(axis.nodes(self.first - 1), offsets)).astype(np.float64)
+            yield (
+                str(data.channels[located.channels[column]]),
+                window,
+                (time - axis.nodes(self.window_start - 1)[window]).astype(np.float64),
+                data.value[rows],
+                grid.read_off(self.offsets, self.values[:, column], offsets, ahead),
+            )
+
+
+def _columns(
+    forecast: TimeSeries, components: pd.Index, q: float | None, levels: tuple[float, ...]
+) -> Floats:
+    """A forecast as (cells, components, the point and then each level)."""
+    values = forecast.all_values(copy=False).astype(np.float64, copy=False)
+    wanted = [0.5 if q is None else q, *levels]
+    if forecast.is_stochastic:
+        values = np.quantile(values, wanted, axis=2).transpose(1, 2, 0)
+    elif q is not None or levels:
+        names = likelihood_component_names(components, quantile_names(wanted))
+        found = forecast.components.get_indexer(names)
+        if (found < 0).any():
+            raise UngridError(
+                f"The forecast has no quantiles at {listed(sorted(set(wanted)), 9)}. Draw samples, "
+                "with num_samples=, from a probabilistic model."
+            )
+        return values[:, found].reshape(len(values), len(components), -1)
+    if forecast.components is components or forecast.components.equals(components):
+        return values
+    if (found := forecast.components.get_indexer(components)).min() >= 0:
+        return values[:, found]
+    if list(forecast.components) == [str(i) for i in range(len(components))]:  # Darts' own names.
+        return values
+    raise UngridError(
+        f"The forecast has the components {listed(forecast.components)}, and the series has "
+        f"{listed(components)}. Select the same ones from both."
+    )

@@ -1,0 +1,189 @@
+"""The real observations that travel with a `TimeSeries`, and the only way to read them.
+
+Darts hands a series' metadata to every slice of it, whole. So the metadata holds a `Record` with
+no public data, and `locate` gives out only what lies within the slice that is presented.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from darts import TimeSeries
+from darts.utils.serialization import add_safe_globals
+
+from ungrid.errors import UngridError, listed
+from ungrid.kernels import Floats, Ints
+from ungrid.observations.clock import Clock, Tick, Ticks
+from ungrid.observations.set import ObservationSet
+from ungrid.ragged import count_up_to, rows_of
+
+KEY = "ungrid"
+
+_PRECISION = 1e-6  # Of a channel's largest value. It lets a cast to float32 pass.
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A series' cells, on Darts' index and on the data's clock. Cell 0 is the first.
+
+    Attributes:
+        label: The first cell's label in the index, a Timestamp or an integer.
+        spacing: The distance between labels.
+        node: The first cell's node, in ticks.
+        step: The distance between nodes, in ticks.
+    """
+
+    label: Any
+    spacing: Any
+    node: Tick
+    step: Tick
+
+    def nodes(self, cells: Ints) -> Ticks:
+        """The times at which these cells end, in ticks."""
+        return self.node + cells * self.step
+
+    def index(self, first: int, length: int) -> pd.Index:
+        """The labels of some consecutive cells."""
+        start = self.label + first * self.spacing
+        if isinstance(start, pd.Timestamp):
+            return pd.date_range(start, periods=length, freq=self.spacing, name="time")
+        return pd.RangeIndex(start, start + length * self.spacing, self.spacing, name="time")
+
+    def cell(self, label: Any) -> int:
+        """The cell with this label, which may lie outside the series."""
+        if isinstance(label, pd.Timestamp) == isinstance(self.label, pd.Timestamp):
+            cell, rest = divmod(label - self.label, self.spacing)
+            if not rest:
+                return int(cell)
+        raise UngridError(
+            f"The time {label} is not on the grid that to_timeseries made, which starts at "
+            f"{self.label} with a step of {self.spacing}. Choose the grid with its step= option, "
+            "and do not resample."
+        )
+
+    def place(self, series: TimeSeries) -> tuple[int, int]:
+        """A series' first cell, and how many cells lie from each of its rows to the next."""
+        first = self.cell(series.start_time())
+        if len(series) == 1:
+            return first, 1
+        return first, (self.cell(series.end_time()) - first) // (len(series) - 1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """One sample's observations, the cell that each fell in, and the cells as they were made."""
+
+    _data: ObservationSet
+    _cell: Ints
+    _axis: Axis
+    _components: pd.Index
+    _values: Floats
+
+    def __repr__(self) -> str:
+        return "<real observations>"
+
+    def __deepcopy__(self, memo: Any) -> Record:
+        return self  # It never changes, and torch models copy the metadata for every window.
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """A series as the cells `first:stop` of its sample.
+
+    Attributes:
+        data: The observations of the series' components in those cells, and the static facts known
+            by the last of them. It has all the channels of the set that the sample came from.
+        cell: Each observation's cell.
+        channels: Each component's index into `data.channels`.
+    """
+
+    axis: Axis
+    first: int
+    stop: int
+    data: ObservationSet
+    cell: Ints
+    channels: Ints
+
+
+def observations(series: TimeSeries) -> ObservationSet:
+    """The real observations in a series from `to_timeseries`, or in a slice of one.
+
+    Nothing later than the series' `end_time()` is among them.
+    """
+    return locate(series).data
+
+
+def locate(series: TimeSeries) -> Located:
+    """Find a series in its record. One that is not a plain slice of its sample is refused."""
+    record = _record_of(series)
+    if record is None:
+        raise UngridError(
+            "This series does not carry its real observations. Make it with "
+            "ungrid_darts.to_timeseries, and do not rebuild it from a frame or an array."
+        )
+    columns = record._components.get_indexer(series.components)
+    if (columns < 0).any():
+        raise UngridError(
+            f"The series has no observations of {listed(series.components[columns < 0])}, only of "
+            f"{listed(record._components)}. Name and join channels before to_timeseries."
+        )
+    first, stride = record._axis.place(series)
+    if stride != 1:
+        raise UngridError("The series was resampled. Choose its step with to_timeseries(step=).")
+    values = series.all_values(copy=False)[:, :, 0]
+    # For forecasts that run past the end of a series, Darts pads it with NaN.
+    stop = first + int(np.flatnonzero(~np.isnan(values).all(axis=1)).max(initial=-1)) + 1
+    _check_unchanged(values[: stop - first], record._values, first, columns)
+
+    data = record._data
+    channels = data.channels.astype(str).get_indexer(series.components)
+    static = data.static[data.series_channel]
+    # What precedes the very first cell is the past of a series that starts there.
+    before = np.where(static | (first == 0), np.iinfo(np.int64).min, first - 1)
+    low = count_up_to(data.offsets, record._cell, before)
+    high = count_up_to(data.offsets, record._cell, np.full(len(static), stop - 1))
+    starts = data.offsets[:-1] + low
+    lengths = np.where(static | np.isin(data.series_channel, channels), high - low, 0)
+    cell = record._cell[rows_of(starts, lengths)]
+    return Located(record._axis, first, stop, data.keep(starts, lengths), cell, channels)
+
+
+def check_origin(forecast: TimeSeries, actual: Located) -> None:
+    """Refuse a forecast that is known to come from another sample than `actual`."""
+    record = _record_of(forecast)
+    if record is not None and record._data.samples[0] != actual.data.samples[0]:
+        raise UngridError(
+            f"A forecast of sample '{record._data.samples[0]}' was paired with sample "
+            f"'{actual.data.samples[0]}'. Give the series and their forecasts in the same order."
+        )
+
+
+def _record_of(series: TimeSeries) -> Record | None:
+    """The record of a series, or of the series that a forecast was made from."""
+    if not isinstance(series, TimeSeries):
+        raise UngridError(
+            f"Expected a Darts TimeSeries, not {type(series).__name__}. Convert data with "
+            "ungrid_darts.to_timeseries, which gives a list of series, one for each sample."
+        )
+    record = (series.metadata or {}).get(KEY)
+    return record if isinstance(record, Record) else None
+
+
+def _check_unchanged(values: Floats, made: Floats, first: int, columns: Ints) -> None:
+    if first >= 0 and first + len(values) <= len(made):
+        expected = made[first : first + len(values), columns]
+        slack = _PRECISION * np.fmax.reduce(np.abs(expected), axis=0, initial=0)
+        if ((np.abs(values - expected) <= slack) | np.isnan(expected)).all():
+            return
+    raise UngridError(
+        "The series no longer matches its real observations: it was rescaled, shifted, extended or "
+        "edited after to_timeseries. Pass it as it was, with data_transformers= for a scaler, or "
+        "change the data before to_timeseries."
+    )
+
+
+# These hold plain data. Darts would refuse to load any model that was fitted on such a series.
+add_safe_globals([Record, Axis, ObservationSet, Clock])

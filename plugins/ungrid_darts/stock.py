@@ -1,0 +1,60 @@
+"""Darts' own models as ungrid's, by name or as objects."""
+
+from typing import Any
+
+import darts.models
+from darts.models.forecasting.ensemble_model import EnsembleModel
+from darts.models.forecasting.forecasting_model import ForecastingModel, GlobalForecastingModel
+
+from ungrid.errors import MissingExtraError, UngridError, listed, unknown_name
+from ungrid.models.protocol import Model
+from ungrid_darts.local import LocalModel
+from ungrid_darts.model import UngridModel
+from ungrid_darts.recipe import Recipe
+from ungrid_darts.trained import TrainedModel
+
+_LOCAL_OPTIONS = ("step", "shared", "fill", "max_context")
+_TRAINED_OPTIONS = ("step", "train_stride")
+
+
+def adapt(model: Any, **parameters: Any) -> Model:
+    """A model from a Darts model or its class's name. Parameters are the class's, or the grid's.
+
+    Only an object's parameters are used. It is not changed, and whatever it has learnt is ignored.
+    """
+    if isinstance(model, UngridModel):
+        return model.runner.new_model(**parameters)
+    kind = _find(model) if isinstance(model, str) else type(model)
+    if not issubclass(kind, ForecastingModel):
+        raise UngridError(f"Darts' {kind.__name__} is no forecaster, so it cannot be a model.")
+    options = {
+        name: parameters.pop(name)
+        for name in {*_LOCAL_OPTIONS, *_TRAINED_OPTIONS} & parameters.keys()
+    }
+    recipe = Recipe.of(kind, ({} if isinstance(model, str) else model.model_params) | parameters)
+    is_global = issubclass(kind, GlobalForecastingModel)
+    if isinstance(model, EnsembleModel):
+        is_global = model.is_global_ensemble
+    known = _TRAINED_OPTIONS if is_global else _LOCAL_OPTIONS
+    if unusable := sorted(options.keys() - set(known)):
+        how = "is trained once" if is_global else "is fitted to each context"
+        raise UngridError(
+            f"{kind.__name__} {how}, so leave out {listed(unusable)}. Its grid options are "
+            f"{listed(known)}."
+        )
+    return TrainedModel(recipe, **options) if is_global else LocalModel(recipe, **options)
+
+
+def _find(name: str) -> type:
+    """The class of this name, in any letter case, with or without "Model" at its end."""
+    names = {known.lower().removesuffix("model"): known for known in darts.models.__all__}
+    names |= {known.lower(): known for known in darts.models.__all__}
+    if name.strip().lower() not in names:
+        raise unknown_name("Darts model", name, darts.models.__all__)
+    kind = getattr(darts.models, names[name.strip().lower()])
+    if not isinstance(kind, type):  # Darts' stand-in for a class that it could not import.
+        raise MissingExtraError(
+            f"Darts' {name} needs a package that is not installed. Install it with: pip install "
+            f'"darts[torch,notorch]". {kind.error_message}'
+        )
+    return kind

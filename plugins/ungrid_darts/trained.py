@@ -1,0 +1,145 @@
+"""A global Darts model, regression or torch, that is trained once on the training part."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from darts import TimeSeries
+
+from ungrid.errors import UngridError
+from ungrid.kernels import Floats
+from ungrid.models.fixed_grid import FixedGrid
+from ungrid.models.protocol import Model, Training
+from ungrid.observations.durations import Duration
+from ungrid.tasks.batch import Batch, Prediction
+from ungrid_darts.recipe import SAMPLES, Recipe, quantiles_of, quietly
+
+# Darts tabulates every training example at once, and neighbouring ones are nearly the same.
+_MOST_EXAMPLES = 20_000
+_MOST_VALUES = 25_000_000
+
+
+class TrainedModel(Model):
+    """Trains on a standardised, multivariate series for each sample.
+
+    Lags and chunk lengths that are left open cover the task's lookback and horizon.
+    """
+
+    independent_windows = True
+
+    def __init__(
+        self, recipe: Recipe, step: Duration | None = None, train_stride: int | None = None
+    ) -> None:
+        if recipe.parameters.get("add_encoders") or recipe.parameters.get("output_chunk_shift"):
+            raise UngridError(
+                f"{recipe.name} gets undated windows and must forecast from their end, so leave "
+                "out add_encoders and output_chunk_shift."
+            )
+        if train_stride is not None and not (isinstance(train_stride, int) and train_stride > 0):
+            raise UngridError(f"train_stride must be a number of steps, not {train_stride!r}.")
+        self.given = self.recipe = recipe
+        self.step, self.train_stride = step, train_stride
+        self._is_torch = hasattr(recipe.kind, "fit_from_dataset")
+        trainer = recipe.parameters.get("pl_trainer_kwargs") or {}
+        # Only callbacks and schedulers look at a validation loss.
+        self.needs_validation = bool(
+            trainer.get("callbacks") or recipe.parameters.get("lr_scheduler_cls")
+        )
+        self.grid: FixedGrid | None = None
+        self._facts: dict[str, Any] = {}
+
+    def fit(self, training: Training) -> None:
+        grid = FixedGrid.of(training, self.step)
+        self.recipe, self._seed = self._completed(grid, training.seed), training.seed
+        with quietly():
+            self.model = self.recipe.build()
+            step = training.data.clock.describe(grid.step * training.data.clock.ticks_per_unit)
+            reads = -(self.model.extreme_lags[0] or 0)
+            if max(reads, getattr(self.model, "input_chunk_length", 0)) > grid.context:
+                raise UngridError(
+                    f"{self.recipe.name} reads more steps than the lookback holds: {grid.context} "
+                    f"of {step}. Shorten its lags or input chunk, or give a longer lookback."
+                )
+            arrays = grid.arrays(training.data)
+            series, options = self._long_enough(arrays), {}
+            if not series:
+                raise UngridError(
+                    f"No training sample is longer than the horizon, {grid.ahead} steps of {step}."
+                )
+            if self.needs_validation:
+                options["val_series"] = self._long_enough(grid.validation_arrays(training)) or None
+            if "stride" in inspect.signature(self.model.fit).parameters:
+                options["stride"] = self.train_stride or self._stride(series)
+            self.model.fit(series, verbose=False, **options)
+        self.grid = grid
+        self._facts = {
+            "step": step,
+            "context": grid.context,
+            "ahead": grid.ahead,
+            "train_stride": options.get("stride", 1),
+            "samples_too_short": len(arrays) - len(series),
+        }
+
+    def predict(self, batch: Batch) -> Prediction:
+        if self.grid is None:
+            raise UngridError(f"{self.recipe.name} must be fitted before it predicts.")
+        ahead = self.grid.ahead
+        with quietly():
+            return self.grid.predict(
+                batch, lambda cells: self._forecast(cells, ahead, batch.levels)
+            )
+
+    def describe(self) -> dict[str, Any]:
+        return {**self.recipe.describe(), **self._facts}
+
+    def _completed(self, grid: FixedGrid, seed: int) -> Recipe:
+        defaults: dict[str, Any] = {
+            "lags": grid.context,
+            "input_chunk_length": grid.context,
+            "output_chunk_length": grid.ahead,
+            "training_length": grid.context + grid.ahead,  # RNNModel's stand-in for the last.
+            "add_relative_index": True,  # TFTModel needs some future covariate.
+            "random_state": seed,
+        }
+        if self.given.name == "TCNModel":  # Its output must be shorter than its input.
+            reads = self.given.parameters.get("input_chunk_length", grid.context)
+            defaults["output_chunk_length"] = max(min(grid.ahead, reads - 1), 1)
+        taken = {name: value for name, value in defaults.items() if self.given.takes(name)}
+        return self.given.with_defaults(
+            **taken | ({"random_state": seed} if self._is_torch else {})
+        )
+
+    def _long_enough(self, arrays: list[Floats]) -> list[TimeSeries]:
+        """Series that hold an example. As in a context, 0 stands in for what precedes a sample."""
+        least, (reads, _) = self.model.min_train_series_length, self.model._target_window_lengths
+        return [
+            self._series(np.pad(array, ((max(least - len(array), 0), 0), (0, 0))))
+            for array in arrays
+            if len(array) > least - reads
+        ]
+
+    def _stride(self, series: list[TimeSeries]) -> int:
+        size = self.model.min_train_series_length
+        examples = sum(len(one) - size + 1 for one in series)
+        most = min(_MOST_EXAMPLES, _MOST_VALUES / (size * series[0].width))
+        return int(np.ceil(examples / most))
+
+    def _series(self, cells: Floats) -> TimeSeries:
+        values = cells.astype(np.float32 if self._is_torch else np.float64)
+        return TimeSeries(pd.RangeIndex(len(cells)), values, copy=False)
+
+    def _forecast(self, contexts: Floats, ahead: int, levels: tuple[float, ...]) -> Prediction:
+        series = [self._series(cells) for cells in contexts]
+        if not self.model.supports_probabilistic_prediction:
+            forecasts = self.model.predict(ahead, series, verbose=False)
+            return Prediction(np.stack([forecast.values(copy=False) for forecast in forecasts]))
+        # One by one, so that a window's draws do not depend on the rest of its batch.
+        drawing = {"num_samples": SAMPLES, "random_state": self._seed, "verbose": False}
+        answer = np.stack(
+            [
+                quantiles_of(self.model.predict(ahead, one, **drawing).all_values(), (0.5, *levels))
+                for one in series
+            ]
+        )
+        return Prediction(answer[..., 0], answer[..., 1:] if levels else None, levels)

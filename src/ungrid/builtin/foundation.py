@@ -12,6 +12,15 @@ _MODELS = {
         ("chronos-2", "Chronos2", "Chronos-2, zero-shot (multivariate)"),
         ("chronos-t5", "ChronosT5", "The original Chronos, zero-shot (samples)"),
     ],
+    "moirai": [
+        ("moirai", "Moirai", "MOIRAI, zero-shot, in version 1.1 (patch_size, samples)"),
+        ("moirai-1.0", "Moirai10", "MOIRAI 1.0"),
+        ("moirai-1.1", "Moirai", "MOIRAI 1.1"),
+        ("moirai-2.0", "Moirai2", "MOIRAI 2.0"),
+    ],
+    "moment": [
+        ("moment", "Moment", "MOMENT, which also imputes; zero-shot, or fine-tuned (epochs)"),
+    ],
 }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ungrid.errors import UngridError, unknown_name
 from ungrid.kernels import Floats, Ints, pieces
 from ungrid.observations.durations import Duration
-from ungrid.observations.grid import CELLS_PER_OBSERVATION, FILLS, Grid, natural_steps
+from ungrid.observations.grid import CELLS_PER_OBSERVATION, FILLS, Grid, keeps_pace, natural_steps
 from ungrid.ragged import offsets_of, spread
 from ungrid.tasks.batch import Batch, Prediction
 
@@ -27,6 +27,7 @@ class GridOptions:
         fill: "none", "previous" or "linear"; see `Grid.bin`.
         max_context: Keep only this many of the latest cells.
         max_ahead: A step that ungrid picks is lengthened until this many reach the horizon's end.
+        cheap_ahead: The same, but only for a series that keeps no pace; see `keeps_pace`.
     """
 
     step: Duration | Mapping[str, Duration] | None = None
@@ -34,6 +35,7 @@ class GridOptions:
     fill: str = "none"
     max_context: int | None = None
     max_ahead: int = 2048
+    cheap_ahead: int | None = None
 
     def __post_init__(self) -> None:
         if self.fill not in FILLS:
@@ -60,12 +62,6 @@ class Gridded:
     def ahead_offsets(self) -> Ints:
         """Series i has the forecast rows `ahead_offsets[i]:ahead_offsets[i + 1]`."""
         return offsets_of(self.ahead)
-
-    @property
-    def steps_to_horizon(self) -> Ints:
-        """How many steps reach the horizon's end, whatever the queries are."""
-        count = len(self.ahead)
-        return self.grid.steps_to(np.arange(count + 1), np.full(count, self.batch.horizon))
 
     def series(self) -> Iterator[tuple[Floats, int]]:
         """Each series' cells, and how many steps to forecast."""
@@ -113,9 +109,8 @@ def put_on_grid(
     if not wanted.any():
         return
     batch, queries = batch.select(np.flatnonzero(wanted))
-    windows = np.append(np.flatnonzero(np.diff(batch.window, prepend=-1)), len(batch.window))
-    groups = windows if options.shared else np.arange(len(batch.window) + 1)
-    grid = _choose_grid(batch, options, channel_steps, groups)
+    windows = _groups(batch, by_window=True)
+    groups, grid = _groups(batch, options.shared), choose_grid(batch, options, channel_steps)
     if (batch.query_time <= batch.per_query(grid.last)).any():
         raise UngridError(
             f"A forecaster cannot use observations that follow its queries, as the {batch.task} "
@@ -131,17 +126,22 @@ def put_on_grid(
         yield Gridded(part, part_grid, values, ahead[series]), queries[rows]
 
 
-def _choose_grid(
-    batch: Batch, options: GridOptions, channel_steps: Floats | None, groups: Ints
-) -> Grid:
+def choose_grid(batch: Batch, options: GridOptions, channel_steps: Floats | None = None) -> Grid:
+    """The grid for each series' context. None of them may be empty."""
+    groups = _groups(batch, options.shared)
     first = _throughout(np.minimum, batch.context_time[batch.context_offsets[:-1]], groups)
     last = _throughout(np.maximum, batch.context_time[batch.context_offsets[1:] - 1], groups)
     natural = _throughout(np.fmin, natural_steps(batch.context_offsets, batch.context_time), groups)
     natural = np.where(np.isnan(natural), batch.horizon, natural)
+    most_ahead: Ints | int = options.max_ahead
+    if options.cheap_ahead is not None:
+        paced = keeps_pace(batch.context_offsets, batch.context_time, natural)
+        cheap = min(options.cheap_ahead, options.max_ahead)
+        most_ahead = np.where(_throughout(np.logical_or, paced, groups), most_ahead, cheap)
     # The horizon's end, and not the last query, so that the step never depends on what is asked.
     observations = _throughout(np.add, batch.context_sizes, groups)
     finest = np.maximum(
-        (batch.horizon - last) / options.max_ahead,
+        (batch.horizon - np.minimum(last, 0)) / most_ahead,
         (last - first) / (CELLS_PER_OBSERVATION * observations),
     )
     step = natural * np.maximum(np.ceil(finest / natural - 1e-9), 1)
@@ -151,6 +151,14 @@ def _choose_grid(
     # A linear fill has nothing to read off at a node before the first observation.
     cells = Grid.covering(first, last, step, centred=options.fill != "linear").cells
     return Grid(step, last, np.minimum(cells, options.max_context or cells), centred=True)
+
+
+def steps_to_horizon(grid: Grid, batch: Batch) -> Ints:
+    """How many steps reach the horizon's end, as well as every query."""
+    count = len(grid.step)
+    to_end = grid.steps_to(np.arange(count + 1), np.full(count, batch.horizon))
+    # Two serve a query before the first node, so that where it lies does not matter either.
+    return np.maximum(np.maximum(to_end, 2), grid.steps_to(batch.query_offsets, batch.query_time))
 
 
 def _given_steps(batch: Batch, options: GridOptions, channel_steps: Floats | None) -> Floats:
@@ -165,6 +173,13 @@ def _given_steps(batch: Batch, options: GridOptions, channel_steps: Floats | Non
     elif options.step is not None:
         steps[:] = batch.clock.length(options.step, "step")
     return steps
+
+
+def _groups(batch: Batch, by_window: bool) -> Ints:
+    """The offsets that cut a batch's series into windows, or else into single series."""
+    if not by_window:
+        return np.arange(len(batch.window) + 1)
+    return np.append(np.flatnonzero(np.diff(batch.window, prepend=-1)), len(batch.window))
 
 
 def _throughout(operation: np.ufunc, values: np.ndarray, groups: Ints) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ungrid.errors import UngridError, unknown_name
-from ungrid.kernels import Floats, Ints, in_threads, kernel
+from ungrid.kernels import Flags, Floats, Ints, in_threads, kernel
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import median_gaps, offsets_of, reduce_segments, spread
 
@@ -35,6 +35,18 @@ def natural_steps(offsets: Ints, time: Any) -> Floats:
     steps = median_gaps(offsets, time)
     in_threads(_natural_steps, offsets, time, steps)
     return steps
+
+
+def keeps_pace(offsets: Ints, time: Floats, steps: Floats) -> Flags:
+    """Which series follow a schedule: half of their gaps, and at least 7, are about whole steps.
+
+    Such a series may have a cycle of a few steps, which a coarser grid would blur.
+    """
+    gaps = np.diff(time, prepend=np.inf) / spread(steps, offsets)
+    gaps[offsets[:-1][np.diff(offsets) > 0]] = 0
+    on_time = np.abs(gaps - np.maximum(np.round(gaps), 1)) < 0.1
+    count = reduce_segments(np.add, on_time.astype(np.int64), offsets)
+    return count >= np.maximum((np.diff(offsets) - 1) / 2, 7)
 
 
 def channel_steps(data: ObservationSet) -> Floats:

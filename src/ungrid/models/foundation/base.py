@@ -5,7 +5,7 @@ import threading
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
@@ -21,14 +21,11 @@ from ungrid.models.foundation.weights import (
     find_checkpoint,
     load_network,
 )
-from ungrid.models.gridded import Gridded, GridOptions, predict_on_grid
+from ungrid.models.gridded import Gridded, GridOptions, predict_on_grid, steps_to_horizon
 from ungrid.models.protocol import Model, Training
-from ungrid.observations.durations import Duration
+from ungrid.observations.durations import Duration, parse_duration
 from ungrid.ragged import rows_of
 from ungrid.tasks.batch import Batch, Prediction
-
-Step = Duration | Mapping[str, Duration] | None
-Weights = str | os.PathLike[str] | None
 
 MAX_WINDOW_CELLS = 2_000_000
 _BATCH_CELLS = {"cpu": 2**15, "accelerator": 2**19}
@@ -44,11 +41,13 @@ class Limits(NamedTuple):
         context: The longest context.
         block: It forecasts this many steps at a time, so fewer cost as much.
         ahead: The most steps. An automatic grid is made coarse enough; a user's is refused.
+        native: The most steps that take one pass, if that is fewer.
     """
 
     context: int
     block: int
     ahead: int
+    native: int | None = None
 
 
 class Contexts(NamedTuple):
@@ -67,17 +66,17 @@ class Contexts(NamedTuple):
     levels: tuple[float, ...]
 
 
+@dataclass(eq=False)
 class FoundationModel(Model):
     """A pretrained forecaster of regular series. It needs no `fit`, and holds no weights itself.
 
-    Args:
+    Attributes:
         weights: A name on the Hugging Face Hub, or a local folder.
         revision: A branch, tag or commit of the Hub's repository.
         device: Such as "cpu" or "cuda:1". By default CUDA, if there is one.
         step: The grid's step, or one for each named channel. By default each series' own pace.
         max_context: Show the network at most this many of the latest cells.
-
-    Attributes:
+        max_ahead: Lengthen an automatic step until this many reach the horizon's end.
         sees_horizon: Whether the network's answer depends on how far it is asked to go. It is then
             always asked for the whole horizon, so that no query changes the answer to another.
     """
@@ -88,22 +87,23 @@ class FoundationModel(Model):
     sees_horizon = False
     seed = 0
 
-    def __init__(
-        self,
-        weights: Weights = None,
-        revision: str | None = None,
-        device: str | None = None,
-        step: Step = None,
-        max_context: int | None = None,
-    ) -> None:
-        if not isinstance(weights, str | os.PathLike | None) or weights == "":
-            raise UngridError(f"The weights must be a Hub name or a folder, not {weights!r}.")
-        if max_context is not None:
-            check_count("max_context", max_context)
-        self.weights = self.default_weights if weights is None else os.fspath(weights)
-        self.revision = None if revision is None else str(revision)
-        self.device = device
-        self.grid = GridOptions(step=step, max_context=max_context)
+    weights: str | os.PathLike[str] | None = None
+    revision: str | None = None
+    device: str | None = None
+    step: Duration | Mapping[str, Duration] | None = None
+    max_context: int | None = None
+    max_ahead: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.weights, str | os.PathLike | None) or self.weights == "":
+            raise UngridError(f"The weights must be a Hub name or a folder, not {self.weights!r}.")
+        self.weights = os.fspath(self.weights or self.default_weights)
+        for step in self.step.values() if isinstance(self.step, Mapping) else [self.step]:
+            if step is not None:
+                parse_duration(step, "step")
+        for name in ("max_context", "max_ahead"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
 
     @staticmethod
     def build(checkpoint: Checkpoint) -> Any:
@@ -125,8 +125,7 @@ class FoundationModel(Model):
     def network(self) -> Any:
         """The loaded network. It is read once a process, whichever models use it."""
         with EXCLUSIVE:
-            checkpoint = find_checkpoint(self.weights, self.revision)
-            return load_network(self.build, checkpoint, choose_device(self.device))
+            return load_network(self.build, self._checkpoint(), choose_device(self.device))
 
     def fit(self, training: Training) -> None:
         """Load the weights and take the seed. Nothing is learnt."""
@@ -137,22 +136,29 @@ class FoundationModel(Model):
         network = self.network()
         options = self.grid_options(self.limits(network))
         with EXCLUSIVE, torch.no_grad():
-            return predict_on_grid(batch, options, lambda part: self._on_grid(network, part))
+            return predict_on_grid(
+                batch, options, lambda part: self._on_grid(network, part, options.shared)
+            )
 
     def describe(self) -> dict[str, Any]:
-        step = self.grid.step
-        return {
-            "weights": self.weights,
-            "revision": find_checkpoint(self.weights, self.revision).revision,
+        """The settings, with the weights' revision and the device and limits that apply."""
+        options = self.grid_options(self.limits(self.network()))
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "revision": self._checkpoint().revision,
             "device": choose_device(self.device),
-            "step": "each series' own pace" if step is None else str(step),
-            "max_context": self.grid_options(self.limits(self.network())).max_context,
+            "step": "each series' own pace" if self.step is None else str(self.step),
+            "max_context": options.max_context,
+            "max_ahead": options.max_ahead,
         }
 
     def grid_options(self, limits: Limits) -> GridOptions:
         """The user's grid, within the network's limits."""
-        context = min(self.grid.max_context or limits.context, limits.context)
-        return replace(self.grid, max_context=int(context), max_ahead=limits.ahead)
+        return GridOptions(
+            step=self.step,
+            max_context=int(min(self.max_context or limits.context, limits.context)),
+            max_ahead=int(min(self.max_ahead or limits.ahead, limits.ahead)),
+            cheap_ahead=limits.native,
+        )
 
     def check_steps(self, steps: Ints, limits: Limits) -> None:
         """Refuse a user's grid that is too fine for the horizon."""
@@ -167,20 +173,26 @@ class FoundationModel(Model):
         """Draw random numbers that depend on the seed and on one context's shape alone."""
         shape = (cells[~cells.isnan()] * 16).round().int().cpu().numpy()
         seed = zlib.crc32(shape.tobytes(), self.seed % 2**32)
-        with seeded(seed, cells.device):
+        devices = [] if cells.device.type == "cpu" else [cells.device]
+        with torch.random.fork_rng(devices, device_type=cells.device.type):
+            torch.manual_seed(seed)
             yield
 
-    def _on_grid(self, network: Any, gridded: Gridded) -> Prediction:
+    def _checkpoint(self) -> Checkpoint:
+        revision = None if self.revision is None else str(self.revision)
+        return find_checkpoint(str(self.weights), revision)
+
+    def _on_grid(self, network: Any, gridded: Gridded, shared: bool) -> Prediction:
         batch, grid, limits = gridded.batch, gridded.grid, self.limits(network)
         steps = gridded.ahead
         if self.sees_horizon:
-            steps = np.maximum(steps, gridded.steps_to_horizon)
+            steps = np.maximum(steps, steps_to_horizon(grid, batch))
         self.check_steps(steps, limits)
         steps = -(-steps // limits.block) * limits.block
         cells = standardise(grid.offsets, gridded.values)
 
         # An item is what must stay in one batch: a window on a shared grid, or else a series.
-        group = batch.window if self.grid.shared else np.arange(len(steps))
+        group = batch.window if shared else np.arange(len(steps))
         first = np.flatnonzero(np.diff(group, prepend=-1))
         size = np.diff(first, append=len(group))
         varies = np.logical_or.reduceat(cells.scale > 0, first)  # A constant forecasts itself.
@@ -201,15 +213,6 @@ class FoundationModel(Model):
             forecast[rows_of(gridded.ahead_offsets[series], ahead)] = answer[needed]
         forecast = cells.restore(gridded.ahead_offsets, forecast)
         return Prediction(forecast[:, 0], forecast[:, 1:] if batch.levels else None, batch.levels)
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch inside the block, and leave the caller's random numbers as they were."""
-    devices = [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(devices, device_type=device.type):
-        torch.manual_seed(seed)
-        yield
 
 
 def batch_cells(device: str) -> int:

@@ -68,3 +68,9 @@ def sorted_batches(kind: Ints, rows: Ints, width: Ints, budget: int) -> Iterator
             stop = max(min(int(full), max(int(similar), int(worthwhile))), start + 1)
             yield items[start:stop]
             start = stop
+
+
+def interpolated(cells: Floats) -> Floats:
+    """One series' cells with each hole on the line between its neighbours, and level ends."""
+    filled = np.flatnonzero(~np.isnan(cells))
+    return np.interp(np.arange(len(cells)), filled, cells[filled])

@@ -1,6 +1,7 @@
 """Amazon's Chronos models: Bolt, Chronos-2 and the original on T5."""
 
 import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -15,8 +16,6 @@ from ungrid.models.foundation.base import (
     Contexts,
     FoundationModel,
     Limits,
-    Step,
-    Weights,
     by_step,
     check_count,
 )
@@ -24,30 +23,24 @@ from ungrid.models.foundation.quantiles import level_weights, quantiles_of, unro
 from ungrid.models.foundation.weights import Checkpoint
 from ungrid.models.gridded import GridOptions
 
-_MAX_AHEAD = 2048
+_MAX_AHEAD = 1024
 
 
+@dataclass(eq=False)
 class ChronosBolt(FoundationModel):
     """Chronos-Bolt, which gives deciles for 64 steps at a time.
 
-    Args:
+    Attributes:
         paths: How many quantiles to follow past those steps. The Chronos pipeline follows all 9.
     """
 
     default_weights = "amazon/chronos-bolt-small"
 
-    def __init__(
-        self,
-        weights: Weights = None,
-        revision: str | None = None,
-        device: str | None = None,
-        step: Step = None,
-        max_context: int | None = None,
-        paths: int = 9,
-    ) -> None:
-        super().__init__(weights, revision, device, step, max_context)
-        check_count("paths", paths, (1, 3, 5, 7, 9))
-        self.paths = paths
+    paths: int = 9
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("paths", self.paths, (1, 3, 5, 7, 9))
 
     @staticmethod
     def build(checkpoint: Checkpoint) -> Any:
@@ -55,7 +48,8 @@ class ChronosBolt(FoundationModel):
 
     def limits(self, network: Any) -> Limits:
         config = network.chronos_config
-        return Limits(config.context_length, config.prediction_length, _MAX_AHEAD)
+        native = config.prediction_length
+        return Limits(config.context_length, native, _MAX_AHEAD, native)
 
     def copies(self, network: Any, steps: Ints) -> Ints:
         return 1 + (self.paths - 1) * (steps > network.chronos_config.prediction_length)
@@ -70,9 +64,6 @@ class ChronosBolt(FoundationModel):
             self.paths,
         )
         return by_step(quantiles) @ level_weights(levels, contexts.levels)
-
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"paths": self.paths}
 
 
 class ChronosBoltTiny(ChronosBolt):
@@ -93,29 +84,23 @@ class ChronosBoltBase(ChronosBolt):
     default_weights = "amazon/chronos-bolt-base"
 
 
+@dataclass(eq=False)
 class Chronos2(FoundationModel):
     """Chronos-2, which gives 21 quantiles for up to 1,024 steps at once.
 
-    Args:
+    Attributes:
         multivariate: Whether a window's channels share one grid and inform each other.
     """
 
     default_weights = "amazon/chronos-2"
     sees_horizon = True
 
-    def __init__(
-        self,
-        weights: Weights = None,
-        revision: str | None = None,
-        device: str | None = None,
-        step: Step = None,
-        max_context: int | None = None,
-        multivariate: bool = False,
-    ) -> None:
-        super().__init__(weights, revision, device, step, max_context)
-        if multivariate not in (True, False):
-            raise UngridError(f"multivariate must be true or false, not {multivariate!r}.")
-        self.grid = GridOptions(step=step, shared=bool(multivariate), max_context=max_context)
+    multivariate: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.multivariate not in (True, False):
+            raise UngridError(f"multivariate must be true or false, not {self.multivariate!r}.")
 
     @staticmethod
     def build(checkpoint: Checkpoint) -> Any:
@@ -135,38 +120,33 @@ class Chronos2(FoundationModel):
         ).quantile_preds
         return by_step(quantiles) @ level_weights(config.quantiles, contexts.levels)
 
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"multivariate": self.grid.shared}
+    def grid_options(self, limits: Limits) -> GridOptions:
+        return replace(super().grid_options(limits), shared=self.multivariate)
 
 
+@dataclass(eq=False)
 class ChronosT5(FoundationModel):
     """The original Chronos, a language model that samples its forecast step by step.
 
-    Args:
+    Attributes:
         samples: How many paths to draw.
     """
 
     default_weights = "amazon/chronos-t5-small"
 
-    def __init__(
-        self,
-        weights: Weights = None,
-        revision: str | None = None,
-        device: str | None = None,
-        step: Step = None,
-        max_context: int | None = None,
-        samples: int = 20,
-    ) -> None:
-        super().__init__(weights, revision, device, step, max_context)
-        check_count("samples", samples)
-        self.samples = samples
+    samples: int = 20
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("samples", self.samples)
 
     @staticmethod
     def build(checkpoint: Checkpoint) -> Any:
         return _from_pretrained(T5ForConditionalGeneration, checkpoint)
 
     def limits(self, network: Any) -> Limits:
-        return Limits(network.config.chronos_config["context_length"], 1, _MAX_AHEAD)
+        config = network.config.chronos_config
+        return Limits(config["context_length"], 1, _MAX_AHEAD, config["prediction_length"])
 
     def forecast(self, network: Any, contexts: Contexts) -> Floats:
         config = ChronosConfig(**network.config.chronos_config)
@@ -179,7 +159,7 @@ class ChronosT5(FoundationModel):
         return by_step(torch.cat(forecasts))
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"samples": self.samples, "seed": self.seed}
+        return super().describe() | {"seed": self.seed}
 
     def _sample(self, pipeline: Any, cells: torch.Tensor, steps: int) -> torch.Tensor:
         """The pipeline's rule for long horizons, without its warning for each series."""

@@ -1,0 +1,156 @@
+"""Chronos: speed beside its own pipeline, what long horizons cost, and accuracy on real data.
+
+python benchmarks/foundation.py speed
+UNGRID_DATA=DIR python benchmarks/foundation.py horizons|grids|epa-air
+"""
+
+import os
+import sys
+import time
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from chronos import Chronos2Pipeline, ChronosBoltPipeline
+from timing import best_of, show
+
+import ungrid
+from ungrid.builtin.core import BASELINES
+from ungrid.evaluation.evaluate import QUANTILE_LEVELS
+from ungrid.evaluation.experiment import Experiment, fill_declined, predict_windows
+from ungrid.evaluation.specs import make_metrics, make_model
+from ungrid.metrics import Targets
+from ungrid.models.foundation.chronos import ChronosBolt
+from ungrid.tasks.windows import Windows
+
+METRICS = make_metrics(["ise", "crps-ise", "interval-coverage-ise"])
+HORIZONS = [
+    ("time-imm/EPA-Air", "336h", "72h", 32),
+    ("time-imm/EPA-Air", "336h", "168h", 24),
+    ("ett/ETTm1.csv.gz", "5d", "2d", 8),
+    ("time-imm/GDELT", "14d", "14d", 16),
+    ("time-imm/CESNET", "7d", "5d", 8),
+]
+GRIDS = [
+    ("time-imm/EPA-Air", "336h", "48h", 64),
+    ("time-imm/CESNET", "2d", "8h", 32),
+    ("time-imm/FNSPID", "120d", "30d", 48),
+    ("time-imm/GDELT", "28d", "7d", 48),
+    ("time-imm/RepoHealth", "120d", "30d", 32),
+    ("time-imm/StudentLife", "21d", "7d", 32),
+    ("time-imm/ClusterTrace", "12h", "3h", 24),
+    ("physionet2012/set-a.tar.gz", "24h", "12h", 40),
+]
+
+
+@dataclass(eq=False)
+class OtherGrid(ChronosBolt):
+    """Chronos-Bolt with some grid options replaced."""
+
+    changes: dict | None = None
+
+    def grid_options(self, limits):
+        return replace(super().grid_options(limits), **self.changes)
+
+
+def mixed_series(count, shortest, longest, horizon):
+    """Regular series whose lengths are log-uniform, and a batch that asks for their future."""
+    rng = np.random.default_rng(1)
+    lengths = np.exp(rng.uniform(np.log(shortest), np.log(longest), count)).astype(int)
+    series = [np.sin(np.arange(n) / 4) + 0.1 * rng.normal(size=n).cumsum() for n in lengths]
+    data = ungrid.ObservationSet.from_columns(
+        np.concatenate([np.arange(1.0 - n, horizon + 1) for n in lengths]),
+        np.concatenate([np.append(one, np.zeros(horizon)) for one in series]),
+        np.repeat(np.arange(count), lengths + horizon),
+    )
+    cut, turn = ungrid.Forecast(longest, horizon).cut(data), np.zeros(count, np.int64)
+    windows = Windows.at(data, cut, np.arange(count), np.zeros(count, data.time.dtype), turn)
+    return [torch.tensor(one).float() for one in series], windows.locate().batch(QUANTILE_LEVELS)
+
+
+def compare(name, pipeline, count, shortest, longest, horizon=24):
+    model = make_model(name)
+    series, batch = mixed_series(count, shortest, longest, horizon)
+    pipeline = pipeline.from_pretrained(model.weights)
+
+    def theirs(groups):
+        answers = [pipeline.predict_quantiles(group, horizon)[1] for group in groups]
+        return torch.cat([median.flatten() for answer in answers for median in answer]).numpy()
+
+    ours, answer = best_of(2, lambda: model.predict(batch).point)
+    each, expected = best_of(1, lambda: theirs([one] for one in series))
+    once, _ = best_of(1, lambda: theirs([series]))
+    show(
+        f"{name}, {count} series of {shortest} to {longest}",
+        *(f"{seconds:.2f} s" for seconds in (ours, each, once)),
+        f"{each / ours:.1f}x",
+        f"{np.abs(answer - expected).max():.0e}",
+    )
+
+
+def speed():
+    show("", "ungrid", "a call each", "one call", "speed-up", "difference")
+    compare("chronos-bolt", ChronosBoltPipeline, 128, 16, 512)
+    compare("chronos-bolt", ChronosBoltPipeline, 32, 512, 2048)
+    compare("chronos-2", Chronos2Pipeline, 48, 16, 512)
+    compare("chronos-2", Chronos2Pipeline, 8, 512, 2048)
+
+
+def on_validation(cases, models):
+    """Score on validation windows, so that no rule is chosen on a test part."""
+    for path, lookback, horizon, count in cases:
+        data = ungrid.read(Path(os.environ["UNGRID_DATA"]) / path)
+        training = Experiment(data, ungrid.Forecast(lookback, horizon)).training
+        drawn = np.random.default_rng(0).permutation(len(training.validation))[:count]
+        windows = training.validation.take(np.sort(drawn))
+        targets = Targets.of(windows, training.statistics.divisor())
+        show(f"{path}, {lookback} to {horizon}", "ISE", "CRPS", "coverage", "processor")
+        for label, model in models.items():
+            model.fit(training)
+            started = time.process_time()
+            answer = predict_windows(
+                model, windows, lambda chosen, w=windows: w.locate(chosen).batch(QUANTILE_LEVELS)
+            )
+            seconds = time.process_time() - started
+            answer, _ = fill_declined(answer, targets, training.statistics.mean)
+            scores = (metric.score(targets, answer, "window") for metric in METRICS.values())
+            show(f"  {label}", *(f"{score:.3f}" for score in scores), f"{seconds:.1f} s")
+
+
+def horizons():
+    models = {"the pipeline's rule throughout": OtherGrid(changes={"cheap_ahead": None})}
+    specs = ("chronos-bolt", "chronos-bolt(paths=3)", "chronos-bolt(max_ahead=64)")
+    on_validation(HORIZONS, models | {spec: make_model(spec) for spec in specs})
+
+
+def grids():
+    changes = {
+        "own grid, masked": {},
+        "own grid, previous value": {"fill": "previous"},
+        "own grid, linear": {"fill": "linear"},
+        "shared grid, masked": {"shared": True},
+    }
+    weights = "amazon/chronos-bolt-tiny"
+    on_validation(GRIDS, {label: OtherGrid(weights, changes=c) for label, c in changes.items()})
+
+
+def epa_air():
+    models = ["chronos-bolt-tiny", "chronos-bolt", "chronos-2", "chronos-2(multivariate=true)"]
+    result = ungrid.evaluate(
+        Path(os.environ["UNGRID_DATA"]) / "time-imm" / "EPA-Air",
+        ungrid.Forecast("336h", "72h"),
+        [entry.name for entry in BASELINES] + models,
+        metrics=["ise", "cse", "mse", "crps-ise", "interval-coverage-ise"],
+    )
+    print(result, result.windows, sep="\n")
+    for name in models:
+        show(name, f"{result.runs[name].predict_seconds:.1f} s")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    parts = {"speed": speed, "horizons": horizons, "grids": grids, "epa-air": epa_air}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,0 +1,189 @@
+"""Salesforce's MOIRAI, from the copy of its modules that sktime carries.
+
+The modules are called directly. sktime's forecaster around them loses time across empty patches,
+and its loader runs whatever a configuration names.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from gluonts.transform import CausalMeanValueImputation
+from safetensors.torch import load_model
+from sktime.libs.uni2ts.distribution.log_normal import LogNormalOutput
+from sktime.libs.uni2ts.distribution.mixture import MixtureOutput
+from sktime.libs.uni2ts.distribution.negative_binomial import NegativeBinomialOutput
+from sktime.libs.uni2ts.distribution.normal import NormalFixedScaleOutput, NormalOutput
+from sktime.libs.uni2ts.distribution.student_t import StudentTOutput
+from sktime.libs.uni2ts.moirai2_module import Moirai2Module
+from sktime.libs.uni2ts.moirai_module import MoiraiModule
+from torch.nn.functional import pad
+from torch.utils._pytree import tree_map
+
+from ungrid.errors import UngridError
+from ungrid.kernels import Floats, Ints
+from ungrid.models.foundation.base import (
+    Contexts,
+    FoundationModel,
+    Limits,
+    by_step,
+    check_count,
+)
+from ungrid.models.foundation.batching import interpolated
+from ungrid.models.foundation.quantiles import level_weights, quantiles_of, unroll
+from ungrid.models.foundation.weights import TENSORS, Checkpoint
+
+_COMPONENTS = {
+    output.__name__: output
+    for output in (
+        LogNormalOutput,
+        NegativeBinomialOutput,
+        NormalFixedScaleOutput,
+        NormalOutput,
+        StudentTOutput,
+    )
+}
+
+
+@dataclass(eq=False)
+class Moirai(FoundationModel):
+    """MOIRAI 1.0 and 1.1, which give a mixture distribution for every step at once.
+
+    Attributes:
+        patch_size: How many cells make a token. The weights offer 8, 16, 32, 64 and 128.
+        samples: How many draws the quantiles are taken from.
+    """
+
+    default_weights = "Salesforce/moirai-1.1-R-small"
+    sees_horizon = True
+
+    patch_size: int = 32
+    samples: int = 100
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("patch_size", self.patch_size)
+        check_count("samples", self.samples)
+
+    @staticmethod
+    def build(checkpoint: Checkpoint) -> Any:
+        config = _config(checkpoint, "distr_output", "1.x", "moirai-2.0")
+        components = [
+            _COMPONENTS[part.pop("_target_").rpartition(".")[2]](**part)
+            for part in config["distr_output"]["components"]
+        ]
+        return _loaded(MoiraiModule, config | {"distr_output": _ByRow(components)}, checkpoint)
+
+    def limits(self, network: Any) -> Limits:
+        check_count("patch_size", self.patch_size, network.patch_sizes)
+        return _limits(network, self.patch_size, self.patch_size)
+
+    def forecast(self, network: Any, contexts: Contexts) -> Floats:
+        patch, ahead = self.patch_size, contexts.steps // self.patch_size
+        # The network's input has no mask, so it takes whatever fills a hole for an observation.
+        values, observed, *ids = _tokens(contexts.cells, interpolated, patch, ahead)
+        widen = (0, max(network.patch_sizes) - patch)
+        sizes = torch.full_like(ids[0], patch)
+        distribution_of = network(pad(values, widen), pad(observed, widen), *ids, sizes)
+        forecasts = []
+        for row, cells in enumerate(contexts.cells):
+            with self.seeded(cells):
+                draws = distribution_of(row, ahead, patch).sample(torch.Size([self.samples]))
+            forecasts.append(quantiles_of(draws.flatten(1)[None], contexts.levels))
+        return by_step(torch.cat(forecasts))
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"seed": self.seed}
+
+
+class Moirai10(Moirai):
+    """MOIRAI with the weights of version 1.0."""
+
+    default_weights = "Salesforce/moirai-1.0-R-small"
+
+
+class Moirai2(FoundationModel):
+    """MOIRAI 2.0, a decoder that gives deciles for a few patches at a time."""
+
+    default_weights = "Salesforce/moirai-2.0-R-small"
+
+    @staticmethod
+    def build(checkpoint: Checkpoint) -> Any:
+        config = _config(checkpoint, "num_predict_token", "2.0", "moirai")
+        return _loaded(Moirai2Module, config, checkpoint)
+
+    def limits(self, network: Any) -> Limits:
+        block = network.patch_size * network.num_predict_token
+        return _limits(network, network.patch_size, block)._replace(native=block)
+
+    def copies(self, network: Any, steps: Ints) -> Ints:
+        return np.where(steps > self.limits(network).block, network.num_quantiles, 1)
+
+    def forecast(self, network: Any, contexts: Contexts) -> Floats:
+        patch, levels = network.patch_size, network.quantile_levels
+
+        def next_block(cells: torch.Tensor) -> torch.Tensor:
+            with np.errstate(invalid="ignore"):  # The publisher's fill divides 0 by 0, unused.
+                tokens = _tokens(cells, CausalMeanValueImputation(), patch, 0)
+            last = network(*tokens, training_mode=False)[:, -1]
+            return last.unflatten(1, (-1, len(levels), patch)).transpose(1, 2).flatten(2)
+
+        quantiles = unroll(next_block, contexts.cells, contexts.steps, levels, len(levels))
+        return by_step(quantiles) @ level_weights(levels, contexts.levels)
+
+
+class _ByRow(MixtureOutput):
+    """Hands out the distribution of one row's future at a time, so that each has its own seed."""
+
+    def distribution(self, params: Any, loc: torch.Tensor, scale: torch.Tensor) -> Any:
+        def of(row: int, tokens: int, patch: int) -> Any:
+            chosen = tree_map(lambda part: part[row, -tokens:, :patch], (params, loc, scale))
+            return MixtureOutput.distribution(self, *chosen)
+
+        return of
+
+
+def _tokens(
+    cells: torch.Tensor, fill: Callable[[Floats], Floats], patch: int, ahead: int
+) -> tuple[torch.Tensor, ...]:
+    """The modules' inputs: values, observed, sample, time, variate, and which tokens to predict."""
+    filled = cells.cpu().numpy().copy()
+    for row in filled:
+        start = np.isnan(row).argmin()
+        row[:start], row[start:] = 0, fill(row[start:])
+    values, observed = (
+        pad(part, (-cells.shape[1] % patch, ahead * patch)).unflatten(1, (-1, patch))
+        for part in (torch.from_numpy(filled).to(cells.device), ~cells.isnan())
+    )
+    # Sample 0 is padding. Time runs on from a row's first observation, through empty patches too.
+    sample = observed.any(dim=2).long().cummax(dim=1).values
+    time = (sample.cumsum(dim=1) - 1).clamp(min=0)
+    to_predict = torch.zeros_like(sample, dtype=torch.bool)
+    to_predict[:, sample.shape[1] - ahead :] = True
+    return values, observed, sample, time, torch.zeros_like(sample), to_predict
+
+
+def _limits(network: Any, patch: int, block: int) -> Limits:
+    """The network was trained on `max_seq_len` tokens, of which the horizon may take a quarter."""
+    ahead = network.max_seq_len // 4
+    return Limits((network.max_seq_len - ahead) * patch, block, ahead * patch)
+
+
+def _config(checkpoint: Checkpoint, mark: str, version: str, other: str) -> dict[str, Any]:
+    config = checkpoint.config()
+    if mark not in config:
+        raise UngridError(
+            f"The weights {checkpoint.name!r} are not those of MOIRAI {version}. If they are "
+            f"another version's, give them to the model {other}."
+        )
+    return config
+
+
+def _loaded(module: Any, config: dict[str, Any], checkpoint: Checkpoint) -> Any:
+    taken = inspect.signature(module.__init__).parameters
+    network = module(**{key: value for key, value in config.items() if key in taken})
+    load_model(network, checkpoint.folder / TENSORS)
+    return network

@@ -1,0 +1,150 @@
+"""Between sktime's frames and ungrid's columns.
+
+In sktime, the index's last level is the time, any others name the series, and a column is a
+channel. NaN is a channel that was not observed at that time.
+"""
+
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ungrid.errors import UngridError, UngridWarning, listed
+from ungrid.evaluation.result import describe_counts
+from ungrid.kernels import Floats
+from ungrid.observations.clock import Clock, Tick
+from ungrid.observations.labels import Labels
+from ungrid.observations.set import ObservationSet
+from ungrid.sources import read
+
+Frame = pd.Series | pd.DataFrame
+
+
+class Rows(NamedTuple):
+    """Which series each row of an index belongs to, and its time."""
+
+    sample: Labels
+    times: pd.Index
+
+    @classmethod
+    def of(cls, index: pd.Index) -> "Rows":
+        """Read an index, at a cost that does not depend on the levels that it leaves unused."""
+        times = times_of(index.get_level_values(-1))
+        if not isinstance(index, pd.MultiIndex):
+            return cls(Labels.single("series", len(index)), times)
+        if any(codes.min(initial=0) < 0 for codes in index.codes[:-1]):
+            raise UngridError("Some rows name no series. Fill in the index, or remove those rows.")
+        keys = Labels.of(np.ravel_multi_index(index.codes[:-1], index.levshape[:-1]), "series")
+        example = np.empty(len(keys.names), np.int64)
+        example[keys.codes] = np.arange(len(index))
+        names = compact(index[example]).droplevel(-1)
+        return cls(Labels(keys.codes, names), times)
+
+    def last_times(self) -> pd.Series:
+        """Each series' last time, by its name."""
+        return pd.Series(self.times).groupby(self.sample.codes).max().set_axis(self.sample.names)
+
+
+def times_of(times: pd.Index) -> pd.Index:
+    """Times as ungrid takes them. Months, years and business days, being uneven, are counted."""
+    if not isinstance(times, pd.PeriodIndex):
+        return times
+    is_even = isinstance(times.freq, pd.offsets.Tick | pd.offsets.Week)
+    return times.to_timestamp() if is_even else pd.Index(times.asi8)
+
+
+def duration_of(clock: Clock, ticks: Tick) -> pd.Timedelta | float:
+    """A span of ticks as a duration, to the tick."""
+    if clock.kind == "numeric":
+        return float(ticks)
+    return pd.Timedelta(int(ticks) * round(1e9 / clock.ticks_per_unit), "ns")
+
+
+def compact(index: pd.Index) -> pd.Index:
+    """The index without its unused levels. pandas' own method takes time for each of those."""
+    if not isinstance(index, pd.MultiIndex):
+        return index
+    return pd.MultiIndex.from_arrays([index.get_level_values(i) for i in range(index.nlevels)])
+
+
+def values_of(frame: Frame) -> Floats:
+    """The values, with a row for each time and a column for each channel."""
+    values = frame.to_numpy(np.float64, na_value=np.nan)
+    return values[:, None] if values.ndim == 1 else values
+
+
+def columns_of(frame: Frame) -> pd.Index:
+    """The channels' names, with sktime's 0 for a series that has none."""
+    if isinstance(frame, pd.DataFrame):
+        return frame.columns
+    return pd.Index([0 if frame.name is None else frame.name], tupleize_cols=False)
+
+
+def long_labels(rows: Rows, columns: pd.Index) -> tuple[Labels, Labels]:
+    """The sample and channel of each cell, column after column."""
+    sample = Labels(np.tile(rows.sample.codes, len(columns)), rows.sample.names)
+    return sample, Labels(np.repeat(np.arange(len(columns)), len(rows.times)), columns)
+
+
+def observations_of(frame: Frame) -> ObservationSet:
+    """The frame as a set whose channels are its columns, in their order, even the empty ones."""
+    rows, columns = Rows.of(frame.index), columns_of(frame)
+    times = rows.times.take(np.tile(np.arange(len(frame)), len(columns)))
+    data = ObservationSet.from_columns(
+        times, values_of(frame).T.ravel(), *long_labels(rows, columns)
+    )
+    return replace(
+        data,
+        channels=columns,
+        static=np.zeros(len(columns), np.bool_),
+        series_channel=columns.get_indexer(data.channels)[data.series_channel],
+    )
+
+
+def without_repeats(frame: Frame) -> Frame:
+    """The frame with the rows that repeat a series and a time averaged, and a warning if any do."""
+    if frame.index.is_unique:
+        return frame
+    merged = frame.groupby(level=list(range(frame.index.nlevels)), observed=True).mean()
+    warn_of_repeats(int(np.sum(frame.count() - merged.count())))
+    return merged
+
+
+def extended(history: Frame, new: Frame) -> Frame:
+    """The history with new rows, which prevail. A series that has some ends where they end."""
+    if list(columns_of(new)) != list(columns_of(history)):
+        raise UngridError(f"The update must have y's columns: {listed(columns_of(history))}.")
+    rows, ends = Rows.of(history.index), Rows.of(new.index).last_times()
+    limit = ends.reindex(rows.sample.names, fill_value=rows.times.max())
+    merged = pd.concat([history[rows.times <= pd.Index(limit).take(rows.sample.codes)], new])
+    return merged.groupby(level=list(range(new.index.nlevels)), observed=True).last()
+
+
+def warn_of_repeats(count: int) -> None:
+    """Say how many observations were averaged into others, if any were."""
+    for sentence in describe_counts({"repeated_times": count}):
+        warnings.warn(sentence, UngridWarning, stacklevel=3)
+
+
+def to_panel(source: Any, **reading: Any) -> pd.DataFrame:
+    """Anything that `ungrid.read` takes, as an sktime panel with a column for each channel.
+
+    sktime cannot backtest on durations, so those become dates, counted from 1970-01-01. Static
+    channels are left out.
+    """
+    data = read(source, **reading)
+    long = data.to_frame()
+    long = long[~long["channel"].isin(data.channels[data.static])]
+    if data.clock.kind == "elapsed":
+        long = long.assign(time=pd.Timestamp(0) + long["time"])
+    elif data.clock.kind == "numeric":
+        if (long["time"] % 1).any():
+            raise UngridError(
+                "sktime takes dates or whole numbers as times, and these have fractions. Say what "
+                "they count, with time_unit= (s, ms, min, h or d)."
+            )
+        long = long.astype({"time": np.int64})
+    panel = long.pivot(index=["sample", "time"], columns="channel", values="value")
+    return panel.rename_axis(columns=None)

@@ -1,0 +1,47 @@
+"""Folds for rolling cross-validation, where another library refits a model at each cutoff."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ungrid.errors import UngridError
+from ungrid.observations.set import ObservationSet
+from ungrid.ragged import rows_of
+from ungrid.tasks.placement import MAX_WINDOWS
+from ungrid.tasks.task import Cut
+from ungrid.tasks.windows import Windows
+
+
+def rolling_windows(data: ObservationSet, cut: Cut, *, expanding: bool, shared: bool) -> Windows:
+    """A window at every stride from one lookback after each sample's start, empty ones included.
+
+    Cutoffs count back from the end, as in a test part, so that the last horizon is whole.
+
+    Args:
+        expanding: Whether a context goes back to its sample's start, and not just one lookback.
+        shared: Whether all samples count back from the latest end, and not each from its own.
+    """
+    slack = data.tolerance
+    anchor = (np.full_like(data.ends, data.ends.max()) if shared else data.ends) - cut.horizon
+    first = -((anchor - data.starts - cut.lookback + slack) // cut.stride)
+    last = np.minimum((data.ends - (2 * slack or 1) - anchor + slack) // cut.stride, 0)
+    counts = np.maximum(last - first + 1, 0)
+    if (total := counts.sum(dtype=np.float64)) > MAX_WINDOWS:
+        raise UngridError(
+            f"Cutoffs {data.clock.describe(cut.stride)} apart make {total:,.0f} windows, which is "
+            f"more than {MAX_WINDOWS:,}. Choose a longer stride."
+        )
+    counts = counts.astype(np.int64)
+    sample, turn = np.repeat(np.arange(len(counts)), counts), rows_of(first.astype(int), counts)
+    if expanding:
+        cut = replace(cut, lookback=max(cut.lookback, (data.ends - data.starts).max().item()))
+    return Windows.at(data, cut, sample, anchor[sample] + turn * cut.stride, turn)
+
+
+def folds_of(windows: Windows) -> Iterator[Windows]:
+    """The windows of each turn, in order of time. A fold has at most one window of a sample."""
+    order = np.argsort(windows.turn, kind="stable")
+    for chosen in np.split(order, np.flatnonzero(np.diff(windows.turn[order])) + 1):
+        if len(chosen):
+            yield windows.take(chosen)

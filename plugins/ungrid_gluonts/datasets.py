@@ -1,0 +1,235 @@
+"""Irregular data as GluonTS's test data and training datasets."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from gluonts.dataset import DataEntry
+from gluonts.dataset.split import AbstractBaseSplitter, TestData
+
+from ungrid.errors import UngridError
+from ungrid.evaluation.experiment import Experiment
+from ungrid.kernels import Floats, Ints
+from ungrid.metrics import Targets
+from ungrid.models.calendar_grid import CalendarGrid, Cells
+from ungrid.models.protocol import Training
+from ungrid.observations.dense import dense_samples
+from ungrid.observations.durations import Duration
+from ungrid.observations.set import ObservationSet
+from ungrid.sources import read
+from ungrid.tasks.contexts import Context, contexts_of
+from ungrid.tasks.forecast import Forecast
+from ungrid.tasks.splits import Split
+from ungrid_gluonts.periods import Calendar
+
+OBSERVED = "ungrid_observed"
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """What an input's cells were made from. It holds nothing of the sample past the cutoff.
+
+    Attributes:
+        context: The real observations of every channel in the entry's window.
+        training: The training and validation parts.
+        channels: The channel of each row of the entry's target.
+        queries: Which of the context's queries belong to those channels.
+        last: The time of the last cell's node, from the cutoff.
+        cells: The entry's target as it was made, to tell whether it has been changed since.
+        forecast_start: The period of the label's first cell.
+    """
+
+    context: Context
+    training: Training
+    channels: Ints
+    queries: slice
+    step: float
+    last: float
+    prediction_length: int
+    cells: np.ndarray
+    forecast_start: pd.Period
+
+
+class WindowSplitter(AbstractBaseSplitter):
+    """Parts an entry, which is one window, at its cutoff."""
+
+    def training_entry(self, entry: DataEntry) -> DataEntry:
+        return {**entry, "target": entry[OBSERVED].cells.copy()}
+
+    def test_pair(
+        self, entry: DataEntry, prediction_length: int, offset: int = 0
+    ) -> tuple[DataEntry, DataEntry]:
+        observed = entry[OBSERVED]
+        if offset or prediction_length != observed.prediction_length:
+            raise UngridError("These windows are cut already. Give to_test_data another task.")
+        label = {
+            "item_id": entry["item_id"],
+            "start": observed.forecast_start,
+            "target": entry["target"][..., -prediction_length:].copy(),
+        }
+        return self.training_entry(entry), label
+
+
+class TrainingData(list[DataEntry]):
+    """A dataset for any estimator's `train`, which remembers the observations behind its cells."""
+
+    training: Training
+
+
+class IrregularTestData(TestData):
+    """The test windows of `ungrid.evaluate` as a `TestData`. `to_test_data` makes it.
+
+    Attributes:
+        freq: The grid's step as a frequency, for an estimator's constructor.
+        prediction_length: How many cells a label has.
+        context_length: How many cells an input has.
+        targets: The real observations that the metrics score.
+        counts: What was merged, left out or filled in.
+        notes: How the data were read and cut, in sentences.
+    """
+
+    __test__ = False
+
+    def __init__(
+        self, experiment: Experiment, step: Duration | None, fill: str, multivariate: bool
+    ) -> None:
+        self.training: Training = experiment.training
+        self.targets: Targets = experiment.targets
+        self._grid = CalendarGrid.of(self.training, step)
+        self._calendar = Calendar.of(self.targets.clock, self._grid.step)
+        self._fill, self.multivariate = fill, multivariate
+        contexts = contexts_of(experiment.test)
+        self.cells: Cells = self._grid.cells(experiment.test, fill, multivariate)
+        self.freq = self._calendar.freq
+        self.context_length = self.cells.context.shape[2]
+        self.counts = {**experiment.counts, "series_without_context": self.cells.without_context}
+        self.notes = experiment.notes
+        super().__init__(self._windows(contexts), WindowSplitter(), self.cells.label.shape[2])
+
+    def __repr__(self) -> str:
+        return (
+            f"<IrregularTestData: {len(self):,} entries, {len(self.targets):,} targets, "
+            f"freq={self.freq!r}, prediction_length={self.prediction_length}>"
+        )
+
+    @cached_property
+    def training_data(self) -> TrainingData:
+        """The training part alone, on the same grid."""
+        dataset = TrainingData(self._whole(self.training.data))
+        dataset.training = self.training
+        return dataset
+
+    @cached_property
+    def validation_data(self) -> list[DataEntry]:
+        """The samples that have validation windows, up to the end of the validation part."""
+        windows = self.training.validation
+        return self._whole(windows.data, set(windows.sample.tolist()))
+
+    def _windows(self, contexts: list[Context]) -> list[DataEntry]:
+        cells, targets = self.cells, self.targets
+        edges = targets.window_rows if self.multivariate else targets.offsets
+        firsts = (edges[:-1] - targets.window_rows[cells.window]).tolist()
+        sizes, lasts = np.diff(edges).tolist(), cells.last.tolist()
+        whole, inputs = np.concatenate([cells.context, cells.label], 2), _single(cells.context)
+        if not self.multivariate:
+            whole, inputs = whole[:, 0], inputs[:, 0]
+        entries = []
+        for item, window in enumerate(cells.window.tolist()):
+            context, last, channels = contexts[window], lasts[item], cells.channels[item]
+            observed = Observed(
+                context=context,
+                training=self.training,
+                channels=channels,
+                queries=slice(firsts[item], firsts[item] + sizes[item]),
+                step=cells.step,
+                last=last,
+                prediction_length=cells.label.shape[2],
+                cells=inputs[item].copy(),
+                forecast_start=self._calendar.period(context.cutoff, last, 1),
+            )
+            entries.append(
+                {
+                    "item_id": self._item_id(context.sample, channels[0]),
+                    "start": self._calendar.period(context.cutoff, last, 1 - self.context_length),
+                    "target": whole[item],
+                    OBSERVED: observed,
+                }
+            )
+        return entries
+
+    def _whole(self, data: ObservationSet, only: set[int] | None = None) -> list[DataEntry]:
+        """Whole samples of `data`, as the test entries have them: by channel, or together."""
+        grid, entries = self._grid, []
+        is_target = self.training.train.cut.is_target
+        for sample, array in dense_samples(data, grid.step, grid.channels, self._fill).items():
+            if only is not None and sample not in only:
+                continue
+            start = self._calendar.period(data.ends[sample], 0, 1 - len(array))
+            seen = ~np.isnan(array).all(axis=0)
+            array = np.where(np.isnan(array) & (~seen | (self._fill != "none")), grid.mean, array)
+            columns = np.flatnonzero(seen & is_target[grid.channels])
+            entries += [
+                {
+                    "item_id": self._item_id(sample, grid.channels[column]),
+                    "start": start,
+                    "target": _single(array.T if self.multivariate else array[:, column]),
+                }
+                for column in (columns[:1] if self.multivariate else columns)
+            ]
+        return entries
+
+    def _item_id(self, sample: int, channel: int) -> str:
+        samples, channels = self._names
+        return samples[sample] if self.multivariate else f"{samples[sample]}/{channels[channel]}"
+
+    @cached_property
+    def _names(self) -> tuple[list[str], list[str]]:
+        return list(map(str, self.targets.samples)), list(map(str, self.targets.channels))
+
+
+def to_test_data(
+    data: Any,
+    task: Forecast,
+    *,
+    split: Split | str = "auto",
+    step: Duration | None = None,
+    fill: str = "none",
+    multivariate: bool = False,
+    seed: int = 0,
+) -> IrregularTestData:
+    """The very test windows of `ungrid.evaluate`, for `evaluate_model` and `evaluate_forecasts`.
+
+    Args:
+        data: An `ObservationSet`, or anything that `ungrid.read` takes.
+        task: Such as `Forecast(lookback="24h", horizon="6h")`.
+        split: "auto", "time", "calendar", "sample" or a `Split`.
+        step: The grid's step. By default, the finest target channel's pace in the training part.
+        fill: "none" leaves an empty input cell NaN, which is how GluonTS marks a missing value;
+            "previous" repeats the cell before it. Labels are never filled.
+        multivariate: Whether an entry is a window with a row for each channel. By default it is
+            one channel of one window.
+        seed: For the split, and for the models that `UngridPredictor` fits.
+    """
+    check_task(task)
+    experiment = Experiment(read(data), task, split, scale="none", seed=seed)
+    return IrregularTestData(experiment, step, fill, multivariate)
+
+
+def to_training_data(data: Any, task: Forecast, **options: Any) -> TrainingData:
+    """The training part alone, for an estimator's `train`. The options are `to_test_data`'s."""
+    return to_test_data(data, task, **options).training_data
+
+
+def check_task(task: object) -> None:
+    """Refuse anything but a forecast, which is all that GluonTS has a place for."""
+    if not isinstance(task, Forecast):
+        raise UngridError(
+            f"GluonTS only forecasts, so the task must be an ungrid.Forecast, not {task!r}."
+        )
+
+
+def _single(cells: Floats) -> np.ndarray:
+    """GluonTS's networks take single precision alone."""
+    return np.ascontiguousarray(cells, np.float32)

@@ -1,0 +1,161 @@
+"""What GluonTS's entries ask of an ungrid model, and the forecasts that answer them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from gluonts.dataset import DataEntry
+
+from ungrid.errors import UngridError
+from ungrid.evaluation.standalone import predict_at
+from ungrid.kernels import Floats, Ints
+from ungrid.models.protocol import Model
+from ungrid.observations.clock import Ticks
+from ungrid.observations.set import ObservationSet
+from ungrid.ragged import offsets_of
+from ungrid.tasks.batch import Prediction
+from ungrid.tasks.contexts import observations_in
+from ungrid.tasks.forecast import Forecast
+from ungrid_gluonts.datasets import OBSERVED, Observed
+from ungrid_gluonts.forecast import UngridForecast
+
+
+class WindowRequest:
+    """Entries of `to_test_data`: a model sees their real observations, and never their cells.
+
+    Each window is asked twice. First come the real times alone, so that the answers are those of
+    `ungrid.evaluate` even where one query sways another; then come the cells' nodes.
+
+    Attributes:
+        channel: The channel of each query.
+        scored: How many of the queries, from the first, are real targets.
+    """
+
+    def __init__(self, entries: Sequence[DataEntry]) -> None:
+        self.entries, self.observed = entries, [_unchanged(entry) for entry in entries]
+        self.contexts = contexts = list(dict.fromkeys(one.context for one in self.observed))
+        place = {context: index for index, context in enumerate(contexts)}
+        self.window = np.array([place[one.context] for one in self.observed])
+        self.offsets = offsets_of(np.array([len(context.query_time) for context in contexts]))
+        self.scored = int(self.offsets[-1])
+
+        first = self.observed[0]
+        self.data = observations_in(contexts, first.training.data)
+        self.cutoff = np.array([context.cutoff for context in contexts], self.data.time.dtype)
+        self.shape = len(entries), first.prediction_length, len(first.channels)
+        last = np.array([one.last for one in self.observed])
+        lead = last[:, None] + first.step * np.arange(1, first.prediction_length + 1)
+        # The last node may lie past the horizon, where a trained model cannot answer.
+        lead = np.minimum(lead * self.data.clock.ticks_per_unit, first.training.train.cut.horizon)
+        if self.data.clock.kind != "numeric":
+            lead = np.maximum(np.round(lead), 1).astype(np.int64)
+        nodes = self.cutoff[self.window, None] + lead
+        channels = np.array([one.channels for one in self.observed])
+        self.query_window, self.channel, self.time = (
+            np.concatenate([*real, np.broadcast_to(of_nodes, self.shape).ravel()])
+            for real, of_nodes in (
+                (
+                    [np.repeat(np.arange(len(contexts)), np.diff(self.offsets))],
+                    len(contexts) + self.window[:, None, None],
+                ),
+                ([context.query_channel for context in contexts], channels[:, None, :]),
+                ([context.query_time for context in contexts], nodes[:, :, None]),
+            )
+        )
+
+    def ask(self, model: Model, task: Forecast, levels: tuple[float, ...]) -> Prediction:
+        """The model's answer to every query."""
+        sample = np.array([context.sample for context in self.contexts])
+        windows = np.tile(sample, 2), np.tile(self.cutoff, 2)
+        queries = self.query_window, self.channel, self.time
+        return predict_at(model, self.data, task, windows, queries, levels)
+
+    def forecasts(self, values: Floats, levels: tuple[float, ...]) -> Iterator[UngridForecast]:
+        """A forecast for each entry, from rows of the point and quantile answers."""
+        cells = values[:, self.scored :].reshape(-1, *self.shape)
+        for item, (entry, one) in enumerate(zip(self.entries, self.observed, strict=True)):
+            names = one.forecast_start, entry.get("item_id")
+            real = values[:, self.offsets[self.window[item]] :][:, one.queries]
+            exact = UngridForecast(real, levels, *names, time=one.context.query_time[one.queries])
+            grid = cells[:, item] if one.cells.ndim == 2 else cells[:, item, :, 0]
+            yield UngridForecast(grid, levels, *names, at_targets=exact)
+
+
+class CellRequest:
+    """Entries of any other dataset: each cell that is not NaN is an observation."""
+
+    def __init__(self, entries: Sequence[DataEntry], task: Forecast, steps: int | None) -> None:
+        self.entries, self.data = entries, observations_of(entries)
+        clock, horizon = self.data.clock, task.cut(self.data).horizon
+        self.starts = [entry["start"] + np.shape(entry["target"])[-1] for entry in entries]
+        self.cutoff = clock.ticks(
+            pd.DatetimeIndex([(start - 1).start_time for start in self.starts])
+        )
+        self.nodes: list[Ticks] = []
+        for start, cutoff in zip(self.starts, self.cutoff, strict=True):
+            end = clock.stamps(np.array([cutoff + horizon]))[0]
+            nodes = clock.ticks(pd.period_range(start, pd.Period(end, start.freq), freq=start.freq))
+            if len(nodes) < (steps or 1):
+                raise UngridError(
+                    f"The horizon {task.horizon} is shorter than {steps or 1} of this dataset's "
+                    f"steps ({start.freqstr}). Lengthen it, or shorten prediction_length."
+                )
+            self.nodes.append(nodes[:steps])
+        width, time = len(self.data.channels), np.concatenate(self.nodes)
+        self.offsets = width * offsets_of(np.array([len(nodes) for nodes in self.nodes]))
+        self.channel: Ints = np.tile(np.arange(width), len(time))
+        self.time, self.scored = np.repeat(time, width), len(self.channel)
+
+    def ask(self, model: Model, task: Forecast, levels: tuple[float, ...]) -> Prediction:
+        """The model's answer to every query."""
+        # Rolling windows of one series are separate entries. Giving the first twice, with no query,
+        # has `predict_at` go in order of time, so that a later context never comes early.
+        sample = np.arange(len(self.entries))
+        window = np.repeat(sample, np.diff(self.offsets))
+        sample = sample if model.independent_windows else np.append(sample, 0)
+        queries = window, self.channel, self.time
+        return predict_at(model, self.data, task, (sample, self.cutoff[sample]), queries, levels)
+
+    def forecasts(self, values: Floats, levels: tuple[float, ...]) -> Iterator[UngridForecast]:
+        """A forecast for each entry, from rows of the point and quantile answers."""
+        parts = np.split(values, self.offsets[1:-1], axis=1)
+        for entry, start, part in zip(self.entries, self.starts, parts, strict=True):
+            cells = part.reshape(len(part), -1, *np.shape(entry["target"])[:-1])
+            yield UngridForecast(cells, levels, start, entry.get("item_id"))
+
+
+def observations_of(entries: Sequence[DataEntry]) -> ObservationSet:
+    """Regular entries as a set. An entry is a sample, and the rows of its target are channels."""
+    targets = [np.atleast_2d(np.asarray(entry["target"], np.float64)) for entry in entries]
+    if len({len(target) for target in targets}) != 1:
+        raise UngridError("Give at least one entry, and the same number of channels in each.")
+    times = [
+        pd.period_range(entry["start"], periods=target.shape[1]).to_timestamp().to_numpy()
+        for entry, target in zip(entries, targets, strict=True)
+    ]
+    width, time = len(targets[0]), np.concatenate(times)
+    data = ObservationSet.from_columns(
+        np.repeat(time, width),
+        np.concatenate([target.T.ravel() for target in targets]),
+        np.repeat(np.arange(len(targets)), [target.size for target in targets]),
+        np.tile(np.arange(width), len(time)),
+    )
+    return replace(  # Samples and channels that are NaN throughout keep their places.
+        data,
+        samples=pd.RangeIndex(len(targets)),
+        channels=pd.RangeIndex(width),
+        static=np.zeros(width, np.bool_),
+        series_sample=data.samples.to_numpy()[data.series_sample],
+        series_channel=data.channels.to_numpy()[data.series_channel],
+    )
+
+
+def _unchanged(entry: DataEntry) -> Observed:
+    observed: Observed = entry[OBSERVED]
+    if np.asarray(entry["target"], observed.cells.dtype).tobytes() != observed.cells.tobytes():
+        raise UngridError(
+            f"The entry {entry.get('item_id')!r} was cut or changed after to_test_data made it, so "
+            "it no longer matches its observations. Predict test_data.input as it is."
+        )
+    return observed

@@ -14,11 +14,15 @@ BASELINES = (
     Entry("drift", _BASELINES + "Drift", "The line through the first and last observations"),
     Entry("seasonal-naive", _BASELINES + "SeasonalNaive", "The value one period earlier (period)"),
 )
+ALL_BASELINES = (
+    *BASELINES,
+    Entry("interpolate", _BASELINES + "Interpolate", "The line across a masked interval"),
+)
 
 
 @hookimpl
 def ungrid_models() -> tuple[Entry, ...]:
-    return BASELINES
+    return ALL_BASELINES
 
 
 @hookimpl

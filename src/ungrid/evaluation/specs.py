@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ungrid.builtin.core import BASELINES
+from ungrid.builtin.core import ALL_BASELINES
 from ungrid.errors import UngridError, listed
 from ungrid.metrics import Metric
 from ungrid.models.protocol import Model, SeriesFunction
 from ungrid.registry import entries, find
+from ungrid.tasks.kinds import TASKS
 
 DEFAULT_METRICS = ("ise", "cse", "mse")
 
@@ -57,9 +58,14 @@ def make_model(spec: Any, **parameters: Any) -> Model:
     )
 
 
-def make_models(specs: Any = None) -> dict[str, Model]:
-    """Named models from one spec, a list, or a mapping from name to spec. None is the baselines."""
-    named = _named([entry.name for entry in BASELINES] if specs is None else specs, "model")
+def make_models(specs: Any = None, task: str = "forecast") -> dict[str, Model]:
+    """Named models from one spec, a list, or a mapping from name to spec.
+
+    None gives the baselines that can do `task`.
+    """
+    if specs is None:
+        specs = [entry.name for entry in ALL_BASELINES if task in entry.load().tasks]
+    named = _named(specs, "model")
     if clashes := [name for name in named if name in _TAKEN_NAMES]:
         raise UngridError(f"A model cannot be called {clashes[0]!r}. Use models={{name: model}}.")
     return {name: make_model(spec) for name, spec in named.items()}
@@ -78,6 +84,8 @@ def make_metrics(specs: Any = None) -> dict[str, Metric]:
 
 class _OwnModel(Model):
     """A user's object that has `predict` but does not inherit from `Model`."""
+
+    tasks = tuple(TASKS)
 
     def __init__(self, model: Any) -> None:
         for name in dir(Model):

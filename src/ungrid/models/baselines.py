@@ -10,6 +10,7 @@ from ungrid.models.protocol import Model, Training
 from ungrid.observations.durations import Duration, parse_duration
 from ungrid.ragged import first_after, reduce_segments, spread
 from ungrid.tasks.batch import Batch
+from ungrid.tasks.kinds import CAUSAL_TASKS, TASKS
 
 _DAY = 86_400.0
 
@@ -17,6 +18,7 @@ _DAY = 86_400.0
 class Mean(Model):
     """Each channel's training mean."""
 
+    tasks = tuple(TASKS)
     independent_windows = True
     _mean: Floats | None = None
 
@@ -32,6 +34,7 @@ class Mean(Model):
 class ContextMean(Model):
     """The mean of the channel's context."""
 
+    tasks = (*CAUSAL_TASKS, "imputation")
     independent_windows = True
 
     def predict(self, batch: Batch) -> Floats:
@@ -40,12 +43,25 @@ class ContextMean(Model):
 
 
 class Locf(Model):
-    """The last observation, carried forward."""
+    """The last observation up to the cutoff, carried forward."""
 
+    tasks = (*CAUSAL_TASKS, "imputation")
     independent_windows = True
 
     def predict(self, batch: Batch) -> Floats:
         return batch.per_query(_last(batch, batch.context_value))
+
+
+class Interpolate(Model):
+    """The line between the observations on either side of the mask; flat if one side has none."""
+
+    tasks = ("imputation",)
+    independent_windows = True
+
+    def predict(self, batch: Batch) -> Floats:
+        first, stop = batch.context_offsets[:-1], batch.context_offsets[1:]
+        edge = first + batch.past_sizes
+        return _on_line(batch, np.maximum(edge - 1, first), np.minimum(edge, stop - 1))
 
 
 class Ewma(Model):
@@ -86,17 +102,7 @@ class Drift(Model):
     independent_windows = True
 
     def predict(self, batch: Batch) -> Floats:
-        time, value = _last(batch, batch.context_time), _last(batch, batch.context_value)
-        slope = np.zeros(len(time))
-        sloped = batch.context_sizes > 1
-        first = batch.context_offsets[:-1][sloped]
-        rise, run = (
-            value[sloped] - batch.context_value[first],
-            time[sloped] - batch.context_time[first],
-        )
-        slope[sloped] = rise / run
-        elapsed = batch.query_time - batch.per_query(time)
-        return batch.per_query(value) + batch.per_query(slope) * elapsed
+        return _on_line(batch, batch.context_offsets[:-1], batch.context_offsets[1:] - 1)
 
 
 class SeasonalNaive(Model):
@@ -132,11 +138,22 @@ class SeasonalNaive(Model):
 
 
 def _last(batch: Batch, column: Floats) -> Floats:
-    """Each series' last context row of `column`, or NaN."""
-    last = np.full(len(batch.channel), np.nan)
-    seen = batch.context_sizes > 0
-    last[seen] = column[batch.context_offsets[1:][seen] - 1]
+    """Each series' last row of `column` up to the cutoff, or NaN."""
+    last, sizes = np.full(len(batch.channel), np.nan), batch.past_sizes
+    last[sizes > 0] = column[(batch.context_offsets[:-1] + sizes - 1)[sizes > 0]]
     return last
+
+
+def _on_line(batch: Batch, left: Ints, right: Ints) -> Floats:
+    """The line through two context rows of each series, at its queries. One row gives a level."""
+    time, value, seen = batch.context_time, batch.context_value, batch.context_sizes > 0
+    start, level, slope = np.zeros((3, len(seen)))
+    level[~seen] = np.nan
+    start[seen], level[seen] = time[right[seen]], value[right[seen]]
+    sloped = seen & (left < right)
+    slope[sloped] = (level[sloped] - value[left[sloped]]) / (start[sloped] - time[left[sloped]])
+    elapsed = batch.query_time - batch.per_query(start)
+    return batch.per_query(level) + batch.per_query(slope) * elapsed
 
 
 @kernel

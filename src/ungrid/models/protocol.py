@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from ungrid.errors import UngridError
 from ungrid.kernels import Floats
 from ungrid.observations.set import ObservationSet
 from ungrid.tasks.batch import Batch, Prediction
+from ungrid.tasks.kinds import CAUSAL_TASKS, TASKS
 from ungrid.tasks.scaling import ChannelStatistics
 from ungrid.tasks.splits import Partition
 from ungrid.tasks.windows import Windows
@@ -56,6 +57,8 @@ class Model:
     """The base of ungrid's models. Any object with `predict(batch)` works without it.
 
     Attributes:
+        tasks: The tasks that the model can do; it is refused the others. By default those whose
+            context ends at the cutoff. An object of another class that names none may do any.
         independent_windows: A promise that a window's prediction depends on its own context
             alone, and not on the rest of the batch or on earlier calls. Such a model gets large
             batches. Any other gets one window of each sample at a time, in order of time, since a
@@ -64,6 +67,7 @@ class Model:
             training data alone, the last fifth of it is then held out.
     """
 
+    tasks: ClassVar[tuple[str, ...]] = CAUSAL_TASKS
     independent_windows: bool = False
     needs_validation: bool = False
 
@@ -89,6 +93,8 @@ class SeriesFunction(Model):
     A channel with no context is declined.
     """
 
+    tasks = (*CAUSAL_TASKS, "imputation")
+
     def __init__(self, function: Callable[[Floats, Floats, Floats], ArrayLike]) -> None:
         self.function = function
 
@@ -106,8 +112,24 @@ class SeriesFunction(Model):
         return point
 
 
+_WHY_NOT = {
+    "imputation": "it makes no use of observations after the masked interval",
+    "cross-modal": "it predicts a channel from that channel's own observations",
+}
+
+
+def check_task(model: Model, task: str) -> None:
+    """Refuse a task that the model does not say it can do."""
+    if task in TASKS and task not in model.tasks:
+        raise UngridError(
+            f"It cannot do the {task} task, since {_WHY_NOT.get(task, 'it does not say so')}. "
+            f"Its tasks are: {', '.join(model.tasks)}."
+        )
+
+
 def checked_prediction(model: Model, batch: Batch) -> Prediction:
     """The model's answer to a batch, refused unless it has the right shape."""
+    check_task(model, batch.task)
     queries, levels = len(batch.query_time), batch.levels
     answer = model.predict(batch)
     point = _as_numbers(answer.point if isinstance(answer, Prediction) else answer, "predict")

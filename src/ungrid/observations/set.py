@@ -14,6 +14,7 @@ from ungrid.errors import UngridError, counted, unknown_name
 from ungrid.kernels import Flags, Floats, Ints
 from ungrid.observations.clock import Clock, Tick, Ticks
 from ungrid.observations.labels import Labels
+from ungrid.observations.variables import channels_named, variables_of
 from ungrid.ragged import count_up_to, group_rows, offsets_of, reduce_segments, rows_of, spread
 
 
@@ -150,12 +151,13 @@ class ObservationSet:
         return self.clock.tolerance(max(-self.starts.min(), self.ends.max()))
 
     def channel_flags(self, names: Collection[object]) -> Flags:
-        """Which channels are among `names`. A name that is no channel is an error."""
-        known = self.channels.astype(str)
+        """Which channels `names` mean. Each names a channel, a profile or field, or a signal."""
+        flags = np.zeros(len(self.channels), np.bool_)
         for name in names:
-            if str(name) not in known:
-                raise unknown_name("channel", name, known)
-        return known.isin([str(name) for name in names])
+            if not (named := channels_named(self.channels, name)).any():
+                raise unknown_name("channel", name, variables_of(self.channels).names)
+            flags |= named
+        return flags
 
     def count_until(self, limits: Ticks) -> Ints:
         """How many observations each series has up to its sample's limit, inclusive."""

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ungrid.kernels import Flags, Floats, Ints
 from ungrid.observations.clock import Clock, Ticks
-from ungrid.ragged import spread, take_segments
+from ungrid.ragged import count_up_to, spread, take_segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,12 @@ class Batch:
         """How many queries each series has."""
         return np.diff(self.query_offsets)
 
-    def per_query(self, per_series: Floats) -> Floats:
+    @property
+    def past_sizes(self) -> Ints:
+        """How many of each series' context observations are not after the cutoff."""
+        return count_up_to(self.context_offsets, self.context_time, np.zeros(len(self.channel)))
+
+    def per_query(self, per_series: NDArray[Any]) -> NDArray[Any]:
         """Repeat one value for each series at each of its queries."""
         return spread(per_series, self.query_offsets)
 

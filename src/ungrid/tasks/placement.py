@@ -1,6 +1,6 @@
 """Where the cutoffs of each part fall."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,7 +49,11 @@ def place_windows(data: ObservationSet, cut: Cut, partition: Partition, part: st
     turn = rows_of(np.where(counts > 0, first_turn, 0).astype(np.int64), counts)
     windows = Windows.at(data, cut, sample, anchor[sample] + turn * cut.stride, turn)
     no_target = windows.target_sizes == 0
-    no_context = (windows.context_sizes == 0) & ~no_target
+    context_sizes = windows.context_sizes
+    if cut.needs_past and cut.reach.any():
+        past = replace(cut, reach=np.zeros_like(cut.reach))
+        context_sizes = Windows.at(data, past, sample, windows.cutoff, turn).context_sizes
+    no_context = (context_sizes == 0) & ~no_target
     usable = windows.take(~(no_target | no_context))
     return Placed(usable, int(no_context.sum()), int(no_target.sum()))
 

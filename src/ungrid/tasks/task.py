@@ -1,10 +1,15 @@
 """What every task has in common: it is a way to cut context and targets around a cutoff."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
+import numpy as np
+
+from ungrid.errors import UngridError
 from ungrid.kernels import Flags
 from ungrid.observations.clock import Tick, Ticks
+from ungrid.observations.durations import Duration, parse_duration
 from ungrid.observations.set import ObservationSet
 
 
@@ -15,6 +20,11 @@ class Cut:
     For a cutoff c, the targets are the target channels' observations in (c, c + horizon]. The
     context is every other observation in [c - lookback, c + reach], where each channel has its
     own reach: 0 in a forecast, and less than -lookback for a channel that is hidden altogether.
+
+    Attributes:
+        extent: How much room a window needs after its cutoff.
+        needs_past: Whether a window is skipped unless it has context up to its cutoff.
+        context_step: If given, contexts are averaged into cells of this length.
     """
 
     task: str
@@ -23,17 +33,57 @@ class Cut:
     stride: Tick
     is_target: Flags
     reach: Ticks
-
-    @property
-    def extent(self) -> Tick:
-        """How far past its cutoff a window goes."""
-        return max(self.horizon, self.reach.max().item())
+    extent: Tick
+    needs_past: bool = True
+    context_step: Tick | None = None
 
 
 class Task(Protocol):
     """A way to cut windows, such as `Forecast`."""
 
-    name: ClassVar[str]
+    @property
+    def name(self) -> str:
+        """The kind of task, as models name those that they can do."""
 
     def cut(self, data: ObservationSet) -> Cut:
         """This task on the clock and channels of `data`."""
+
+
+@dataclass(frozen=True)
+class WindowTask:
+    """The lengths and target channels that all four tasks are given by."""
+
+    name: ClassVar[str]
+
+    lookback: Duration
+    horizon: Duration
+    stride: Duration | None = None
+    targets: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        parse_duration(self.lookback, "lookback")
+        parse_duration(self.horizon, "horizon")
+        if self.stride is not None:
+            parse_duration(self.stride, "stride")
+        if self.targets is not None:
+            names = [self.targets] if isinstance(self.targets, str) else self.targets
+            object.__setattr__(self, "targets", tuple(names))
+
+    def cut(self, data: ObservationSet) -> Cut:
+        """This task on the clock and channels of `data`."""
+        is_target = ~data.static
+        if self.targets is not None:
+            is_target = data.channel_flags(self.targets)
+        if not is_target.any() or (is_target & data.static).any():
+            raise UngridError("Name at least one target channel, and none that is static.")
+        lookback = data.clock.span(self.lookback, "lookback")
+        horizon = data.clock.span(self.horizon, "horizon")
+        return Cut(
+            task=self.name,
+            lookback=lookback,
+            horizon=horizon,
+            stride=horizon if self.stride is None else data.clock.span(self.stride, "stride"),
+            is_target=is_target,
+            reach=np.zeros(len(data.channels), data.time.dtype),
+            extent=horizon,
+        )

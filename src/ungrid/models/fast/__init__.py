@@ -1,0 +1,1 @@
+"""Models for irregular data that train in seconds, without torch."""

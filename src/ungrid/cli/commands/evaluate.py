@@ -1,6 +1,7 @@
 """`ungrid evaluate`."""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -25,17 +26,30 @@ def command(
     scale: options.Scale = "standard",
     aggregation: options.Aggregation = "window",
     seed: options.Seed = 0,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WHAT", help="Break the first metric down by channel or by lead."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the predictions here, for `ungrid report`."),
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Rank forecasters on irregular data, at its real observations."""
     from ungrid.evaluation.evaluate import evaluate
+    from ungrid.evaluation.leaderboard import check_breakdowns
+    from ungrid.evaluation.naming import name_of_source
+    from ungrid.evaluation.ranking import as_json as table_as_json
     from ungrid.evaluation.specs import make_metrics, make_models
     from ungrid.progress import show_progress
-    from ungrid.report.terminal import print_result
+    from ungrid.report.terminal import print_breakdown, print_result
     from ungrid.tasks.forecast import Forecast
 
     # Before the data, so that a misspelt name is refused at once.
-    models, metrics = make_models(model), make_metrics(metric)
+    make_models(model)
+    check_breakdowns(by := by or [])
+    metrics = make_metrics(metric)
     parts = options.make_split(split, fractions, order)
     with show_progress():
         observations = options.read_data(data, reading)
@@ -43,16 +57,21 @@ def command(
         result = evaluate(
             observations,
             task,
-            models,
+            model,
             split=parts,
             metrics=metrics,
             scale=scale,
             aggregation=aggregation,
             seed=seed,
+            out=out,
+            name=name_of_source(data),
         )
     if as_json:
-        print_json(result.to_dict())
+        tables = {f"by_{what}": table_as_json(result.leaderboard.breakdown(what)) for what in by}
+        print_json(result.to_dict() | tables)
     else:
         print_result(result)
-    if result.failures:
+        for what in by:
+            print_breakdown(result.leaderboard, what)
+    if result.failures or result.unsaved:
         raise typer.Exit(1)

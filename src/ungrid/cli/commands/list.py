@@ -12,17 +12,19 @@ from ungrid.errors import unknown_name
 def command(
     kind: Annotated[
         str | None,
-        typer.Argument(metavar="[KIND]", help="models, metrics, datasets... Default: everything."),
+        typer.Argument(metavar="[KIND]", help="models, metrics, datasets, suites... Default: all."),
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """List what can be asked for by name, plugins' additions included."""
     from ungrid.registry import KINDS, entries
     from ungrid.report.terminal import print_entries
+    from ungrid.studies.suites.shipped import shipped_suites
 
-    if kind is not None and kind not in KINDS:
-        raise unknown_name("kind", kind, KINDS)
-    listing = {one: entries(one) for one in KINDS if kind == one or (not kind and entries(one))}
+    known = {**{one: entries(one) for one in KINDS}, "suites": shipped_suites()}
+    if kind is not None and kind not in known:
+        raise unknown_name("kind", kind, known)
+    listing = {one: found for one, found in known.items() if kind == one or (not kind and found)}
     if as_json:
         print_json(
             {

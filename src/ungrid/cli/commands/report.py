@@ -1,0 +1,57 @@
+"""`ungrid report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ungrid.cli import options
+from ungrid.cli.output import print_json
+
+
+def command(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The --out folder of `run` or `evaluate`.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="The page, or a folder for it. Default: DIR/report.html."
+        ),
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Any metric; the first ranks. Default: the run's."),
+    ] = None,
+    aggregation: Annotated[
+        str | None,
+        typer.Option(metavar="HOW", help="By window, by channel, or pooled. Default: the run's."),
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="What relative errors are divided by.")
+    ] = None,
+    suite: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="One of the folder's suites. Default: the last to run."),
+    ] = None,
+    examples: Annotated[
+        bool, typer.Option(help="Plot sample forecasts, which show real observations and names.")
+    ] = True,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write one HTML page, and CSV, Markdown and LaTeX tables, from stored predictions."""
+    from ungrid.progress import show_progress
+    from ungrid.report.standings import print_suite
+    from ungrid.report.terminal import say
+    from ungrid.studies.suites.results import SuiteResult
+
+    with show_progress():
+        results = SuiteResult.load(
+            folder, suite=suite, metrics=metric, aggregation=aggregation, reference=reference
+        )
+        page, *tables = results.report(out or folder / "report.html", examples=examples)
+    if as_json:
+        print_json({**results.to_dict(), "page": str(page), "tables": list(map(str, tables))})
+    else:
+        print_suite(results)
+        say([f"Wrote {page}, and beside it {', '.join(table.name for table in tables)}."], "bold")

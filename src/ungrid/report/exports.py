@@ -1,0 +1,109 @@
+"""Tables as CSV, Markdown and LaTeX. In each, a name from a user's data stays text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from ungrid.report.terminal import format_number
+
+# What a spreadsheet would take for the start of a formula.
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|$~&!#@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
+_LATEX = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        # After the \\ that ends a row, [ and * would be read as its arguments.
+        **{mark: f"{{{mark}}}" for mark in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+        "±": r"$\pm$",
+    }
+)
+
+
+class Cell(NamedTuple):
+    """A table's cell as it is shown. The `best` of a row or column is set in bold."""
+
+    text: str
+    best: bool = False
+
+
+class Grid(NamedTuple):
+    """A table for people: its first column names the rows, and the others hold numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def number_cells(
+    values: pd.Series, badness: pd.Series | None = None, spread: pd.Series | None = None
+) -> list[Cell]:
+    """Numbers with their spread, if they have one. Those of the least `badness` are the best."""
+    cells = []
+    for name, value in values.items():
+        text = format_number(value)
+        if spread is not None and pd.notna(spread[name]):
+            text += f" ± {spread[name]:.2g}"
+        cells.append(Cell(text, badness is not None and badness[name] == badness.min()))
+    return cells
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """At full precision. Text that a spreadsheet would run gets an apostrophe in front."""
+    # With \r\n as the ending, a name that holds either character is quoted.
+    text = table.select_dtypes(exclude="number").map(_defused)
+    safe = table.assign(**dict(text.items())).rename(columns=_defused)
+    return safe.to_csv(index=False, lineterminator="\r\n")
+
+
+def as_markdown(grid: Grid) -> str:
+    """A GitHub table."""
+
+    def shown(cell: Cell) -> str:
+        text = _MARKDOWN.sub(r"\\\g<0>", one_line(cell.text))
+        return f"**{text}**" if cell.best else text
+
+    lines = [
+        [shown(Cell(title)) for title in grid.header],
+        ["---", *["--:"] * (len(grid.header) - 1)],
+        *([shown(cell) for cell in row] for row in grid.rows),
+    ]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def as_latex(grid: Grid) -> str:
+    """A `tabular` with the rules of the booktabs package."""
+
+    def line(cells: Sequence[Cell]) -> str:
+        texts = [(one_line(cell.text).translate(_LATEX), cell.best) for cell in cells]
+        return " & ".join(rf"\textbf{{{t}}}" if best else t for t, best in texts) + r" \\"
+
+    lines = [
+        rf"\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}",
+        r"\toprule",
+        line([Cell(title) for title in grid.header]),
+        r"\midrule",
+        *map(line, grid.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def one_line(name: object) -> str:
+    """A name without line breaks or control characters, which no table or SVG file can hold."""
+    return "".join(c if c.isprintable() else " " for c in str(name)).strip()
+
+
+def _defused(text: object) -> object:
+    return f"'{text}" if isinstance(text, str) and _FORMULA.match(text) else text

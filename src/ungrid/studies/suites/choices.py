@@ -1,0 +1,119 @@
+"""A suite's models: their parameters and grids, and the jobs that they come to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ungrid.builtin.core import BASELINES
+from ungrid.errors import UngridError, listed, unknown_name
+from ungrid.evaluation.jobs import Job
+from ungrid.evaluation.specs import make_models, parse_spec
+
+MAX_GRID_POINTS = 10_000
+_DETERMINISTIC = {
+    *(entry.name for entry in BASELINES),
+    *(f"chronos-bolt{size}" for size in ("", "-tiny", "-mini", "-small", "-base")),
+    "chronos-2",
+}
+
+
+class Table(BaseModel):
+    """A table of a suite file. It refuses unknown keys; plain text stands for its `shorthand`."""
+
+    model_config = ConfigDict(frozen=True)
+    shorthand: ClassVar[str | None] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, given: Any) -> Any:
+        if isinstance(given, str) and cls.shorthand:
+            return {cls.shorthand: given}
+        if isinstance(given, dict):
+            check_keys(given, list(cls.model_fields))
+        return given
+
+
+class Parameters(Table):
+    """A model's fixed `parameters`, and a `grid` of values to choose from."""
+
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        if both := self.parameters.keys() & self.grid.keys():
+            raise UngridError(f"{listed(both)} cannot be both a fixed parameter and in the grid.")
+        if (points := prod(map(len, self.grid.values()))) > MAX_GRID_POINTS:
+            raise UngridError(f"The grid has {points:,} points; the limit is {MAX_GRID_POINTS:,}.")
+        return self
+
+
+class ModelChoice(Parameters):
+    """One row of the leaderboard.
+
+    Attributes:
+        label: What results call it; by default its name and parameters.
+        on: Parameters and grids for single datasets, which replace those of the same name.
+        deterministic: Whether every seed gives the same predictions, so that one will do.
+    """
+
+    shorthand = "name"
+
+    name: str
+    label: str | None = Field(default=None, min_length=1)
+    on: dict[str, Parameters] = Field(default_factory=dict)
+    deterministic: bool | None = None
+
+    @property
+    def title(self) -> str:
+        """What results call it."""
+        written = [f"{name}={value}" for name, value in self.parameters.items()]
+        written += [f"{name} tuned" for name in self.grid]
+        return self.label or (f"{self.name}({', '.join(written)})" if written else self.name)
+
+    def jobs(
+        self,
+        dataset: str | None,
+        seeds: Sequence[int],
+        levels: tuple[float, ...],
+        select_by: tuple[str, str],
+    ) -> list[Job]:
+        """Its jobs on each task of a dataset."""
+        own = self.on.get(dataset or "", Parameters())
+        parameters = {
+            k: v for k, v in (self.parameters | own.parameters).items() if k not in own.grid
+        }
+        grid = {k: v for k, v in (self.grid | own.grid).items() if k not in own.parameters}
+        return [
+            Job(self.title, self.name, seed, levels, parameters, grid, select_by)
+            for seed in (seeds[:1] if self._needs_one_seed() else seeds)
+        ]
+
+    def check(self, make: bool) -> None:
+        """Refuse an unknown name; and with `make`, a wrong parameter or a missing extra."""
+        for dataset in [None, *self.on]:
+            (job,) = self.jobs(dataset, [0], (), ("", ""))
+            job.settings()
+            if make:
+                make_models({self.title: job.make(job.candidates()[0])})
+
+    def _needs_one_seed(self) -> bool:
+        if self.deterministic is not None:
+            return self.deterministic
+        return parse_spec(self.name)[0].lower() in _DETERMINISTIC
+
+
+def baselines() -> list[ModelChoice]:
+    """The models of a suite that names none."""
+    return [ModelChoice(name=entry.name) for entry in BASELINES]
+
+
+def check_keys(given: Iterable[str], known: Sequence[str]) -> None:
+    """Refuse a misspelt key, which would otherwise leave a default in force unseen."""
+    for key in given:
+        if key not in known:
+            raise unknown_name("key", key, known)

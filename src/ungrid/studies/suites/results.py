@@ -1,0 +1,213 @@
+"""The results of a suite: each task's scores, and the standings over all of them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ungrid.errors import UngridError, counted, listed, unknown_name
+from ungrid.evaluation import ranking
+from ungrid.evaluation.result import Result
+from ungrid.evaluation.specs import make_metrics
+from ungrid.evaluation.store.entries import StoredTask
+from ungrid.evaluation.store.reading import Saved
+from ungrid.metrics.metric import check_aggregation
+from ungrid.progress import working_on
+from ungrid.studies.suites.suite import STANDARDIZED
+
+
+@dataclass(frozen=True, eq=False)
+class TaskScores:
+    """What is kept of a `Result` once its predictions are let go. `summary` is its `to_dict`."""
+
+    scores: pd.DataFrame
+    spread: pd.DataFrame
+    costs: pd.DataFrame
+    summary: dict[str, Any]
+
+
+class SuiteResult:
+    """Scores from a result folder. One task's predictions are in memory at a time.
+
+    Attributes:
+        metrics: The metrics, by name. The first one ranks.
+        skipped: Why each task that did not run did not.
+        failures: For each task that ran, the error of each model that did not finish it.
+        models: Every model that was asked for.
+        reference: The model that relative errors are measured against, if any.
+        jobs: How many jobs `ran`, `failed` or were `reused`, if this comes from `run_suite`.
+    """
+
+    def __init__(
+        self,
+        saved: Saved,
+        metrics: Any = None,
+        aggregation: str | None = None,
+        reference: str | None = None,
+        jobs: Mapping[str, int] | None = None,
+    ) -> None:
+        index, self.saved, self.jobs = saved.index, saved, jobs
+        self.name, self.metrics = index.suite, make_metrics(metrics or index.metrics)
+        self.aggregation = aggregation or index.aggregation
+        check_aggregation(self.aggregation)
+        self.skipped = {t.name: why for t in index.tasks if (why := saved.why_skipped(t))}
+        self._ran = {task.name: task for task in index.tasks if task.name not in self.skipped}
+        self.failures = {name: saved.failures(task) for name, task in self._ran.items()}
+        self.models = list(dict.fromkeys(m for task in self._ran.values() for m in task.models))
+        if reference is not None and reference not in self.models:
+            raise unknown_name("reference model", reference, self.models)
+        wanted = reference or index.reference or "locf"
+        self.reference = wanted if wanted in self.models else None
+        self._scored: dict[str, TaskScores] = {}
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        suite: str | None = None,
+        metrics: Any = None,
+        aggregation: str | None = None,
+        reference: str | None = None,
+    ) -> SuiteResult:
+        """Everything that the folder holds of one suite; by default, of the one that ran last."""
+        return cls(Saved.open(path, suite), metrics, aggregation, reference)
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        """The tasks that at least one model has finished."""
+        return [n for n, task in self._ran.items() if len(task.models) > len(self.failures[n])]
+
+    def dataset_of(self, task: str) -> str:
+        """The name of a task's dataset."""
+        return self.saved.find(task).dataset
+
+    def result(self, task: str) -> Result:
+        """One task's result, by its name or its dataset's."""
+        return self.saved.result(self.saved.find(task), self.metrics, self.aggregation)
+
+    def results(self) -> Iterator[Result]:
+        """Each task's result in turn."""
+        with working_on("Scoring", len(self.tasks)) as advance:
+            for task in self.tasks:
+                one = self.result(task)
+                self._scored[task] = TaskScores(one.scores, one.spread, one.costs, one.to_dict())
+                yield one
+                advance(1)
+
+    @property
+    def scored(self) -> dict[str, TaskScores]:
+        """Each task's scores, spread and costs."""
+        if len(self._scored) < len(self.tasks):
+            for _ in self.results():
+                pass
+        return self._scored
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """A row for each task and model, and a column for each metric; the mean over seeds."""
+        self._require_results()
+        return pd.concat({name: one.scores for name, one in self.scored.items()}, names=["task"])
+
+    def table(self, metric: str | None = None, *, spread: bool = False) -> pd.DataFrame:
+        """One metric's scores, or their `spread` over seeds, with a row for each task."""
+        self._require_results()
+        name = self._metric_name(metric)
+        rows = {task: (t.spread if spread else t.scores)[name] for task, t in self.scored.items()}
+        return pd.DataFrame(rows).T.reindex(columns=self.models).rename_axis("task")
+
+    def standings(self, metric: str | None = None) -> pd.DataFrame:
+        """A row for each model, best first. A model ranks last on a task that it lacks."""
+        name = self._metric_name(metric)
+        return ranking.standings(self.table(name), self.metrics[name], self.reference)
+
+    @property
+    def costs(self) -> pd.DataFrame:
+        """A row for each model: its seconds summed over its tasks, and its most bytes."""
+        by_model = pd.concat([task.costs for task in self.scored.values()]).groupby(level=0)
+        seconds = by_model[["fit_seconds", "predict_seconds"]].sum()
+        return seconds.join(by_model[["peak_memory", "added_memory"]].max()).reindex(self.models)
+
+    def account(self) -> list[str]:
+        """Sentences on everything that is missing from the standings, or unusual in them."""
+        sentences = []
+        if marked := [task for task in self.tasks if STANDARDIZED in task]:
+            sentences.append(
+                f"In {counted(len(marked), 'task')}, each sample is z-scored over its whole span, "
+                "which uses test values."
+            )
+        skipped: dict[str, list[str]] = {}
+        for task, reason in self.skipped.items():
+            skipped.setdefault(reason, []).append(task)
+        sentences += [f"Skipped {listed(tasks, 3)}: {why}" for why, tasks in skipped.items()]
+        lacking: dict[tuple[str, str], list[str]] = {}
+        for name, entry in self._ran.items():
+            absent = {m: "It was not run there." for m in self.models if m not in entry.models}
+            for model, why in (self.failures[name] | absent).items():
+                lacking.setdefault((model, why), []).append(name)
+        sentences += [
+            f"{model} has no result for {listed(tasks, 3)}, and ranks last there. {why}"
+            for (model, why), tasks in lacking.items()
+        ]
+        if self.tasks and (left_out := self.standings().attrs.get("tasks_left_out")):
+            sentences.append(
+                f"Relative errors leave out {counted(left_out, 'task')} with no ratio to "
+                f"{self.reference}."
+            )
+        if self.saved.others:
+            others = listed(self.saved.others)
+            sentences.append(f"This folder also holds {others}; choose one with --suite.")
+        return sentences
+
+    def report(self, path: str | os.PathLike[str], *, examples: bool = True) -> list[Path]:
+        """Write the HTML page and its tables. Without `examples`, it shows no observation."""
+        from ungrid.report.page import write_report
+
+        self._require_results()
+        return write_report(self, path, examples)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the predictions, as JSON values."""
+        tasks = [
+            {"dataset": entry.dataset, "task": name, **self._summary(name)}
+            for name, entry in self._ran.items()
+        ]
+        names = self.metrics if self.tasks else ()
+        return {
+            "suite": self.name,
+            "tasks": tasks,
+            "skipped": [
+                {"dataset": self.dataset_of(task), "task": task, "reason": reason}
+                for task, reason in self.skipped.items()
+            ],
+            "standings": {name: ranking.as_json(self.standings(name)) for name in names},
+            "reference": self.reference,
+            "notes": self.account(),
+            **({} if self.jobs is None else {"jobs": dict(self.jobs)}),
+        }
+
+    def __repr__(self) -> str:
+        table = self.standings().to_string(float_format="{:.4g}".format) if self.tasks else ""
+        return "\n".join([table, "", *self.account()]).strip()
+
+    def _summary(self, task: str) -> dict[str, Any]:
+        if task in self.scored:
+            return self.scored[task].summary
+        windows = StoredTask(self.saved.store, str(self._ran[task].key)).record["windows"]
+        return {"scores": {}, "windows": windows, "failures": self.failures[task]}
+
+    def _metric_name(self, metric: str | None) -> str:
+        name = next(iter(self.metrics)) if metric is None else metric
+        if name not in self.metrics:
+            raise UngridError(f"{name!r} was not scored, only {listed(self.metrics)}.")
+        return name
+
+    def _require_results(self) -> None:
+        if not self.tasks:
+            raise UngridError(" ".join(["No task has a result.", *self.account()[:3]]))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ungrid.errors import UngridError, counted
+from ungrid.errors import UngridError, counted, listed
 from ungrid.evaluation.experiment import fill_declined
 from ungrid.io.forecasts import ForecastTable
 from ungrid.kernels import Floats, Ints
@@ -16,6 +16,8 @@ from ungrid.observations.durations import Duration
 from ungrid.observations.labels import Labels
 from ungrid.ragged import group_rows
 from ungrid.tasks.batch import Prediction
+
+PerChannel = float | Mapping[Any, float] | None
 
 
 class Arranged(NamedTuple):
@@ -35,7 +37,8 @@ def arrange(
     table: ForecastTable,
     interval: tuple[Any, Any] | None = None,
     horizon: Duration | None = None,
-    fallback: float | Mapping[Any, float] | None = None,
+    fallback: PerChannel = None,
+    std: PerChannel = None,
 ) -> Arranged:
     """Sort a table's rows into windows: one for each sample and cutoff. See `ungrid.score`."""
     if horizon is not None and interval is not None:
@@ -79,9 +82,10 @@ def arrange(
         offsets=rows.offsets,
         time=rows.time,
         y=rows.columns[0],
+        std=None if std is None else _checked_std(std, channels, channel),
     )
     predictions, declined = {}, {}
-    fallbacks = _fallbacks(fallback, channels)
+    fallbacks = _per_channel(fallback, channels)
     for name, point in zip(table.predictions, rows.columns[1:], strict=True):
         predictions[name], declined[name] = fill_declined(Prediction(point), targets, fallbacks)
         if declined[name] and not np.isfinite(predictions[name].point).all():
@@ -169,7 +173,17 @@ def _interval_ticks(clock: Clock, interval: tuple[Any, Any]) -> Ticks:
     return ticks
 
 
-def _fallbacks(fallback: float | Mapping[Any, float] | None, channels: pd.Index) -> Floats:
-    if isinstance(fallback, Mapping):
-        return np.array([fallback.get(channel, np.nan) for channel in channels], np.float64)
-    return np.full(len(channels), np.nan if fallback is None else fallback, np.float64)
+def _per_channel(given: PerChannel, channels: pd.Index) -> Floats:
+    if isinstance(given, Mapping | pd.Series):
+        return np.array([given.get(channel, np.nan) for channel in channels], np.float64)
+    return np.full(len(channels), np.nan if given is None else given, np.float64)
+
+
+def _checked_std(std: PerChannel, channels: pd.Index, scored: Ints) -> Floats:
+    values = _per_channel(std, channels)
+    lacking = np.intersect1d(np.flatnonzero(~(np.isfinite(values) & (values >= 0))), scored)
+    if len(lacking):
+        raise UngridError(
+            f"std= (--std) needs a finite number, 0 or more, for {listed(channels[lacking])}."
+        )
+    return values

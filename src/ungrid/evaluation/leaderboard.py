@@ -1,6 +1,6 @@
 """Several models' predictions for the same targets, scored and ranked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from ungrid.metrics.metric import LeftOut
 from ungrid.metrics.point import CSE, WeightedError
 from ungrid.tasks.batch import Prediction
 
+BREAKDOWNS = ("channel", "lead")
 LOW_COVERAGE = 0.5
 _FEW_EFFECTIVE_TIMES = 0.25
 
@@ -36,6 +37,8 @@ class Leaderboard:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each model and a column for each metric, best first."""
+        for metric in self.metrics.values():
+            metric.check(self.targets)
         table = np.array(
             [
                 [
@@ -105,6 +108,11 @@ class Leaderboard:
         columns = {"score": scores, "low": low, "high": high, "behind": behind}
         return pd.DataFrame(columns, models).assign(behind_low=behind_low, behind_high=behind_high)
 
+    @cached_property
+    def ranking_intervals(self) -> pd.DataFrame:
+        """The 95% intervals of the metric that ranks."""
+        return self.intervals()
+
     def by_channel(self, metric: str | None = None) -> pd.DataFrame:
         """A row for each scored channel and a column for each model.
 
@@ -123,6 +131,15 @@ class Leaderboard:
         measure = self.metrics[self._name(metric)]
         table = scores_by_lead(self.targets, self.predictions, measure, self.aggregation, bins)
         return table.reindex(columns=self.scores.index)
+
+    def breakdown(self, by: str) -> pd.DataFrame:
+        """`by_channel` or `by_lead` of the metric that ranks, with its rows named in text."""
+        check_breakdowns([by])
+        if by == "channel":
+            return self.by_channel().rename(index=str)
+        clock, table = self.targets.clock, self.by_lead()
+        ends = np.arange(1, len(table) + 1) / len(table) * self.targets.horizon.max()
+        return table.set_axis(pd.Index([f"to {clock.describe(end)}" for end in ends], name=by))
 
     def inversions(self, first: str, second: str) -> int:
         """How many pairs of models two of the metrics put in opposite orders."""
@@ -153,7 +170,7 @@ class Leaderboard:
                 "metric": self._name(None),
                 "level": 0.95,
                 "resampled": self.units.describe(),
-                "models": ranking.as_json(self._intervals),
+                "models": ranking.as_json(self.ranking_intervals),
             },
             "undefined": {
                 name: {model: cases._asdict() for model, cases in by_model.items()}
@@ -162,10 +179,6 @@ class Leaderboard:
             "diagnostics": self.diagnostics,
             "findings": self.findings,
         }
-
-    @cached_property
-    def _intervals(self) -> pd.DataFrame:
-        return self.intervals()
 
     def _name(self, metric: str | None) -> str:
         name = next(iter(self.metrics)) if metric is None else metric
@@ -224,7 +237,7 @@ class Leaderboard:
                 f"The lead may be noise: an interval needs {FEWEST_UNITS} samples or blocks of "
                 f"time, and these windows make only {self.units.describe()}."
             ]
-        winner, others = self.scores.index[0], self._intervals.iloc[1:]
+        winner, others = self.scores.index[0], self.ranking_intervals.iloc[1:]
         close = others[others["behind_low"] <= 0]
         if close.empty:
             return []
@@ -251,3 +264,10 @@ class Leaderboard:
                 f"CSE rests on few points: its effective size is {size:.1f} in the median window."
             )
         return sentences
+
+
+def check_breakdowns(names: Iterable[str]) -> None:
+    """Refuse a name that is no breakdown."""
+    for name in names:
+        if name not in BREAKDOWNS:
+            raise unknown_name("breakdown", name, BREAKDOWNS)

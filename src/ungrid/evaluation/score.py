@@ -1,18 +1,19 @@
 """`ungrid.score`: continuous-time scores for forecasts made anywhere else."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ungrid.errors import UngridWarning, counted
-from ungrid.evaluation.arrange import arrange
+from ungrid.errors import UngridWarning, counted, listed
+from ungrid.evaluation.arrange import PerChannel, arrange
 from ungrid.evaluation.leaderboard import Leaderboard
 from ungrid.evaluation.result import describe_counts
 from ungrid.evaluation.specs import make_metrics
 from ungrid.io.forecasts import read_forecasts
 from ungrid.io.options import ReadOptions
+from ungrid.metrics.metric import check_aggregation
 from ungrid.observations.durations import Duration
 
 
@@ -44,7 +45,8 @@ def score(
     horizon: Duration | None = None,
     models: Sequence[str] | None = None,
     aggregation: str = "window",
-    fallback: float | Mapping[Any, float] | None = None,
+    fallback: PerChannel = None,
+    std: PerChannel = None,
     **columns: Any,
 ) -> pd.DataFrame:
     """Score a long table of forecasts, in the data's own units.
@@ -59,6 +61,8 @@ def score(
         aggregation: Average by "window", by "channel", or over all targets at once ("pooled").
         fallback: What to score in place of a missing prediction: a number, or one for each
             channel. Without it, a missing prediction is an error.
+        std: The training standard deviation that NMAE and NRMSE divide by: a number, or one for
+            each channel. Without it, that of each channel's true values stands in.
         **columns: Other names for the columns (`y=`, `cutoff=`, `sample=`, `time=`, `channel=`),
             and the other options of `ungrid.read`.
 
@@ -67,12 +71,17 @@ def score(
         left out or assumed is said in a warning, and counted in `attrs`.
     """
     scored = score_table(
-        frame, metrics, interval, horizon, models, aggregation, fallback, **columns
+        frame, metrics, interval, horizon, models, aggregation, fallback, std=std, **columns
     )
-    for sentence in scored.account:
-        warnings.warn(sentence, UngridWarning, stacklevel=2)
     scores = scored.leaderboard.scores
+    for sentence in [*scored.account, *scored.leaderboard.omissions()]:
+        warnings.warn(sentence, UngridWarning, stacklevel=2)
     scores.attrs = {"counts": scored.counts, "declined": scored.declined, "notes": scored.notes}
+    if undefined := scored.leaderboard.undefined:
+        scores.attrs["undefined"] = {
+            name: {model: cases.left_out for model, cases in by_model.items()}
+            for name, by_model in undefined.items()
+        }
     return scores
 
 
@@ -83,16 +92,18 @@ def score_table(
     horizon: Duration | None = None,
     models: Sequence[str] | None = None,
     aggregation: str = "window",
-    fallback: float | Mapping[Any, float] | None = None,
+    fallback: PerChannel = None,
     *,
+    std: PerChannel = None,
     y: str | None = None,
     cutoff: str | None = None,
     **reading: Any,
 ) -> Scored:
     """`score`, with the whole leaderboard and no warnings."""
     measures = make_metrics(metrics)
+    check_aggregation(aggregation)
     table = read_forecasts(source, ReadOptions(**reading), y=y, cutoff=cutoff, models=models)
-    arranged = arrange(table, interval, horizon, fallback)
+    arranged = arrange(table, interval, horizon, fallback, std)
     account = describe_counts(arranged.counts)
     account += [
         f"{name} has no prediction for {counted(count, 'target')}, scored at the fallback."
@@ -101,5 +112,10 @@ def score_table(
     ]
     if arranged.assumed and any(metric.needs_horizon for metric in measures.values()):
         account.append(arranged.assumed)
+    if std is None and (names := [n.upper() for n, m in measures.items() if m.needs_std]):
+        account.append(
+            f"No training standard deviation was given for {listed(names)}, so that of each "
+            "channel's true values stands in. Give it with std= (--std)."
+        )
     leaderboard = Leaderboard(arranged.targets, arranged.predictions, measures, aggregation)
     return Scored(leaderboard, arranged.counts, arranged.declined, table.notes, account)

@@ -1,17 +1,20 @@
 """What a metric is, and how its parts are averaged."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ungrid.errors import unknown_name
-from ungrid.kernels import Floats, Ints
+from ungrid.kernels import Floats, Ints, in_threads
 from ungrid.metrics.targets import Targets
 from ungrid.ragged import take_segments
 from ungrid.tasks.batch import Prediction
 
 AGGREGATIONS = ("window", "pooled", "channel")
+
+_WORTH_THREADS = 2_000_000
 
 
 class LeftOut(NamedTuple):
@@ -49,6 +52,9 @@ class Metric(ABC):
         return (
             np.abs(scores - self.best) if np.isfinite(self.best) else -np.sign(self.best) * scores
         )
+
+    def check(self, targets: Targets) -> None:  # noqa: B027
+        """Refuse targets that are past this metric's limits, before any work is done."""
 
     def undefined(
         self, targets: Targets, prediction: Prediction, aggregation: str
@@ -121,6 +127,14 @@ class SeriesMetric(Metric):
         moves = (sums.total - ratios[group] * sums.weight) * ratio(slope, groups.weight)[group]
         moves[np.isnan(moves)] = 0
         return np.add.reduceat(moves, targets.window_offsets[:-1]) / defined.sum()
+
+
+def over_series(loop: Callable[..., None], offsets: Ints, *arguments: Any) -> None:
+    """`in_threads` for a loop so cheap that starting threads pays only on a great many rows."""
+    if offsets[-1] < _WORTH_THREADS:
+        loop(0, len(offsets) - 1, offsets, *arguments)
+    else:
+        in_threads(loop, offsets, *arguments)
 
 
 def ratio(total: Floats | float, weight: Floats) -> Floats:

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ungrid.kernels import Floats, Ints, in_threads, vector_kernel
-from ungrid.metrics.metric import Metric, SeriesMetric, Sums, ratio
+from ungrid.kernels import Floats, Ints, vector_kernel
+from ungrid.metrics.metric import Metric, SeriesMetric, Sums, over_series, ratio
 from ungrid.metrics.targets import Targets
 from ungrid.metrics.weights import Weighting, density_ratio, inverse_density, quadrature
 from ungrid.tasks.batch import Prediction
@@ -20,15 +20,17 @@ class WeightedError(SeriesMetric):
 
     limits = (0, np.inf)
 
-    def __init__(self, power: Literal[1, 2], weighting: Weighting | None = None) -> None:
-        self.power, self.weighting = power, weighting
+    def __init__(
+        self, power: Literal[1, 2], weighting: Weighting | None = None, root: bool = False
+    ) -> None:
+        self.power, self.weighting, self.exponent = power, weighting, 1 / power if root else 1
         self.needs_horizon = weighting is not None
 
     def sums(self, targets: Targets, prediction: Prediction) -> Sums:
         weights = np.empty(0) if self.weighting is None else targets.shared(self.weighting)
         total, weight = np.empty((2, len(targets.channel)))
         columns = (targets.y, prediction.point, weights)
-        in_threads(_error_sums, targets.offsets, columns, self.power == 2, total, weight)
+        over_series(_error_sums, targets.offsets, columns, self.power == 2, total, weight)
         return Sums(total / (targets.scale**self.power)[targets.channel], weight)
 
 
@@ -68,6 +70,7 @@ class Gap(Metric):
 
 
 MSE, MAE = WeightedError(2), WeightedError(1)
+RMSE = WeightedError(2, root=True)
 CSE, CAE = WeightedError(2, inverse_density), WeightedError(1, inverse_density)
 GSE = WeightedError(2, density_ratio)
 ISE, IAE = WeightedError(2, quadrature), WeightedError(1, quadrature)

@@ -75,8 +75,24 @@ def print_leaderboard(leaderboard: Leaderboard, beside: Mapping[str, pd.Series] 
         ]
         for model in scores.index
     ]
-    print_table(["model", *columns], rows)
+    header, intervals = ["model", *columns], leaderboard.ranking_intervals
+    if not beside and intervals["low"].notna().any():
+        header.append(f"95% interval of {header[1]}")
+        for row, low, high in zip(rows, intervals["low"], intervals["high"], strict=True):
+            row.append(Text(f"{format_number(low)} to {format_number(high)}", "dim"))
+    print_table(header, rows)
     say(leaderboard.findings, "yellow")
+
+
+def print_breakdown(leaderboard: Leaderboard, by: str) -> None:
+    """The ranking metric by "channel" or by "lead", with each row's best in bold."""
+    (name, metric), *_ = leaderboard.metrics.items()
+    table, rows = leaderboard.breakdown(by), []
+    for label, scores in table.iterrows():
+        badness = metric.badness(scores)
+        styles = ["bold" if is_best else "" for is_best in badness == badness.min()]
+        rows.append([label, *map(Text, map(format_number, scores), styles)])
+    print_table([f"{name.upper()} by {by}", *table.columns], rows)
 
 
 def print_result(result: Result) -> None:
@@ -123,8 +139,9 @@ def print_entries(kind: str, entries: Iterable[Entry]) -> None:
 
 
 def _diagnostics(leaderboard: Leaderboard) -> str:
-    found = leaderboard.diagnostics
+    found, units = leaderboard.diagnostics, leaderboard.units
     return (
         f"Ranked by {next(iter(leaderboard.metrics)).upper()}. Coverage {found['coverage']:.2f}; "
         f"effective size {found['effective_size']:.1f} in the median window."
+        + (f" Intervals resample {units.describe()}." if units.enough else "")
     )

@@ -40,14 +40,24 @@ def command(
     fallback: Annotated[
         float | None, typer.Option(help="What to score in place of a missing prediction.")
     ] = None,
+    std: Annotated[
+        float | None, typer.Option(help="The training standard deviation, for NMAE and NRMSE.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WHAT", help="Break the first metric down by channel or by lead."),
+    ] = None,
     aggregation: options.Aggregation = "window",
     as_json: options.AsJson = False,
 ) -> None:
     """Score forecasts that were made anywhere else."""
+    from ungrid.evaluation.leaderboard import check_breakdowns
+    from ungrid.evaluation.ranking import as_json as table_as_json
     from ungrid.evaluation.score import score_table
     from ungrid.progress import show_progress, working_on
-    from ungrid.report.terminal import print_scored
+    from ungrid.report.terminal import print_breakdown, print_scored
 
+    check_breakdowns(by := by or [])
     with show_progress(), working_on(f"Scoring {file}"):
         scored = score_table(
             file,
@@ -57,12 +67,16 @@ def command(
             model,
             aggregation,
             fallback,
+            std=std,
             y=y,
             cutoff=cutoff,
             **reading,
         )
         report = scored.to_dict()
     if as_json:
-        print_json(report)
+        tables = {f"by_{what}": scored.leaderboard.breakdown(what) for what in by}
+        print_json(report | {name: table_as_json(table) for name, table in tables.items()})
     else:
         print_scored(scored)
+        for what in by:
+            print_breakdown(scored.leaderboard, what)

@@ -1,0 +1,41 @@
+"""The tables of docs/recovery.md: each estimator's error against the true risk.
+
+python benchmarks/recovery.py [ETTm1.csv weather.csv]
+"""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from ungrid.datasets.synthetic import FAMILIES
+from ungrid.studies.recovery import recover
+
+
+def markdown(tables, pattern):
+    """A row for each set and alpha, with the columns for 128 and for 16 points side by side."""
+    table = pd.concat({name: pd.concat(sizes, axis=1) for name, sizes in tables.items()})
+    print("| Data | alpha |", " | ".join(f"{n.upper()}, {size}" for size, n in table.columns), "|")
+    print("|---" * (2 + len(table.columns)) + "|")
+    for (name, alpha), row in table.iterrows():
+        print(f"| {name} | {alpha:g} |", " | ".join(f"{cell:{pattern}}" for cell in row), "|")
+    print()
+
+
+if __name__ == "__main__":
+    errors, rankings = {}, {}
+    for source in [*FAMILIES, *sys.argv[1:]]:
+        name, reading = (
+            Path(source).name.split(".")[0],
+            {} if source in FAMILIES else {"missing": -9999},
+        )
+        studies = {points: recover(source, points=points, **reading) for points in (128, 16)}
+        errors[name] = {
+            n: s.errors_by_model["locf"].unstack("estimator")[s.errors.columns]
+            for n, s in studies.items()
+        }
+        rankings[name] = {n: s.right_ranking for n, s in studies.items()}
+    print("Mean relative error for the last-value forecast\n")
+    markdown(errors, ".1%")
+    print("Resamples with the true ranking of the six baselines\n")
+    markdown(rankings, ".0%")

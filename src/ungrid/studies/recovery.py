@@ -1,0 +1,213 @@
+"""How well each score recovers a known continuous-time risk, as the test times bunch up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ungrid.datasets.synthetic import FAMILIES
+from ungrid.errors import UngridError, counted
+from ungrid.evaluation import ranking
+from ungrid.evaluation.evaluate import evaluate
+from ungrid.evaluation.leaderboard import Leaderboard
+from ungrid.evaluation.specs import make_metrics, make_models
+from ungrid.kernels import Floats, Ints
+from ungrid.progress import working_on
+from ungrid.sources import read
+from ungrid.studies.worlds import FUTURE_STEPS, SPLIT, synthetic_world, thinned_world
+from ungrid.tasks.batch import Prediction
+
+ALPHAS = (0.0, 0.3, 0.5, 0.9, 0.99)
+ESTIMATORS = ("mse", "cse", "ise", "ise-pooled")
+MOST_RESAMPLES = 1_000
+
+_CLUSTER = (10, 60)  # The parameters of the Beta distribution.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery:
+    """Estimates of each model's risk from thinned test times, beside the truth.
+
+    Attributes:
+        true_risk: Each model's squared error over the whole future, best first.
+        estimates: A row for each estimator, alpha and resample, and a column for each model.
+        points: How many test times each window has.
+        failures: The error of each model that did not finish.
+        notes: How the data were read and cut, in sentences.
+    """
+
+    true_risk: pd.Series
+    estimates: pd.DataFrame
+    points: int
+    failures: Mapping[str, str]
+    notes: Sequence[str]
+
+    @cached_property
+    def errors_by_model(self) -> pd.DataFrame:
+        """|estimate / true risk - 1|, averaged over resamples. NaN for a model with no risk."""
+        errors = (self.estimates / self.true_risk.where(self.true_risk > 0) - 1).abs()
+        return errors.groupby(["estimator", "alpha"], sort=False).mean()
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        """The same, averaged over models: a row for each alpha, a column for each estimator."""
+        return self._by_alpha(self.errors_by_model.mean(axis=1))
+
+    @property
+    def right_ranking(self) -> pd.DataFrame:
+        """The share of resamples in which no pair of models is in the wrong order."""
+        return self._by_alpha(ranking.inversions(self.estimates, self._truth) == 0)
+
+    @property
+    def right_winner(self) -> pd.DataFrame:
+        """The share of resamples in which the truly best model wins."""
+        return self._by_alpha(~ranking.winner_changes(self.estimates, self._truth))
+
+    @property
+    def resamples(self) -> int:
+        """How many times the test times were drawn for each alpha."""
+        return int(self.estimates.index.get_level_values("resample").nunique())
+
+    @property
+    def size(self) -> str:
+        """Such as "128 times a window, 20 resamples"."""
+        return f"{counted(self.points, 'time')} a window, {counted(self.resamples, 'resample')}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The tables as JSON values, each as {estimator: {alpha: number}}."""
+        tables = {
+            "relative_error": self.errors,
+            "right_ranking": self.right_ranking,
+            "right_winner": self.right_winner,
+        }
+        by_model = {m: self._by_alpha(errors) for m, errors in self.errors_by_model.items()}
+        return {
+            "true_risk": self.true_risk.to_dict(),
+            **{name: _as_json(table) for name, table in tables.items()},
+            "relative_error_by_model": {name: _as_json(table) for name, table in by_model.items()},
+            "points": self.points,
+            "resamples": self.resamples,
+            "failures": dict(self.failures),
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        table = self.errors.to_string(float_format="{:.1%}".format)
+        return "\n".join(["Mean relative error against the true risk", table, *self.notes])
+
+    @property
+    def _truth(self) -> pd.DataFrame:
+        return pd.DataFrame(self.true_risk.to_dict(), self.estimates.index)
+
+    def _by_alpha(self, values: pd.Series) -> pd.DataFrame:
+        table = values.groupby(["alpha", "estimator"]).mean().unstack()
+        return table[self.estimates.index.unique("estimator")]
+
+
+def recover(
+    data: Any,
+    models: Any = None,
+    *,
+    alphas: Sequence[float] = ALPHAS,
+    points: int = 128,
+    resamples: int = 20,
+    estimators: Any = ESTIMATORS,
+    seed: int = 0,
+    **reading: Any,
+) -> Recovery:
+    """Forecast a fully known future once, then score it at times that bunch up more and more.
+
+    Args:
+        data: "synthetic-regime", "synthetic-multiscale", or a regular series in any form that
+            `ungrid.read` takes.
+        models: As for `ungrid.evaluate`; by default the baselines.
+        alphas: The shares of test times that come from one early cluster. The rest are uniform.
+        points: How many test times each window has.
+        resamples: How many times to draw them for each alpha.
+        estimators: The metrics that should estimate the squared error over the whole future.
+        seed: For the trajectories, the test times and the models.
+        **reading: The options of `ungrid.read`.
+    """
+    made, measures, alphas = make_models(models), make_metrics(estimators), sorted(set(alphas))
+    _check(alphas, points, resamples)
+    rng = np.random.default_rng(seed)
+    with working_on("Preparing the trajectories"):
+        if isinstance(data, str) and data.lower() in FAMILIES:
+            if reading:
+                raise UngridError(
+                    f"{data} is generated, not read, so leave out the reading options."
+                )
+            world = synthetic_world(FAMILIES[data.lower()], rng)
+        else:
+            world = thinned_world(read(data, **reading), rng)
+    dense = evaluate(
+        world.data, world.task, made, split=SPLIT, metrics="mse", scale="none", seed=seed
+    )
+    estimates = {}
+    with working_on("Resampling the test times", len(alphas) * resamples) as advance:
+        for alpha in alphas:
+            for resample in range(resamples):
+                # Its own stream, so that a figure does not depend on which others were asked for.
+                rng = np.random.default_rng([seed, resample, round(alpha * 1e9)])
+                thinned = _thin(dense.leaderboard, world.continuous, alpha, points, rng)
+                for name, scores in replace(thinned, metrics=measures).scores.items():
+                    estimates[name, alpha, resample] = scores
+                advance(1)
+    true_risk = dense.scores["mse"].rename("true_risk")
+    table = pd.DataFrame(estimates).T.rename_axis(["estimator", "alpha", "resample"])
+    notes = [*world.notes, *replace(dense, counts={}).account()]
+    return Recovery(true_risk, table[true_risk.index], points, dense.failures, notes)
+
+
+def _check(alphas: Sequence[float], points: int, resamples: int) -> None:
+    if not alphas or not all(0 <= alpha <= 1 for alpha in alphas):
+        raise UngridError(f"Each alpha must lie from 0 to 1, unlike {alphas}.")
+    if not 1 <= points <= FUTURE_STEPS:
+        raise UngridError(f"Choose from 1 to {FUTURE_STEPS} points a window, not {points}.")
+    if not 1 <= resamples <= MOST_RESAMPLES:
+        raise UngridError(f"Choose from 1 to {MOST_RESAMPLES:,} resamples, not {resamples}.")
+
+
+def _thin(
+    dense: Leaderboard, continuous: bool, alpha: float, points: int, rng: np.random.Generator
+) -> Leaderboard:
+    """The same forecasts at `points` times a window, which its channels share."""
+    targets, size = dense.targets, int(dense.targets.offsets[1])
+    draw = _draw_anywhere if continuous else _draw_on_grid
+    place = np.sort(draw(alpha, (len(targets.sample), points), size, rng), axis=1)
+    place = np.repeat(place, np.diff(targets.window_offsets), axis=0)
+    below = np.clip(place.astype(np.int64), 0, size - 1 - continuous)
+    rows, beyond = (targets.offsets[:-1, None] + below).ravel(), (place - below).ravel()
+
+    def at_places(column: Any) -> Any:
+        low = column[rows]
+        return low + beyond * (column[rows + 1] - low) if continuous else low
+
+    thinned = replace(targets.take(rows), time=at_places(targets.time), y=at_places(targets.y))
+    predictions = {name: Prediction(at_places(p.point)) for name, p in dense.predictions.items()}
+    return Leaderboard(thinned, predictions, dense.metrics)
+
+
+def _draw_anywhere(
+    alpha: float, shape: tuple[int, int], size: int, rng: np.random.Generator
+) -> Floats:
+    """Fractional places among `size` points that stand in the middles of equal stretches."""
+    position = np.where(rng.random(shape) < alpha, rng.beta(*_CLUSTER, shape), rng.random(shape))
+    return position * size - 0.5
+
+
+def _draw_on_grid(
+    alpha: float, shape: tuple[int, int], size: int, rng: np.random.Generator
+) -> Ints:
+    """Distinct places, drawn one after another in proportion to the density."""
+    middle = (np.arange(size) + 0.5) / size
+    cluster = middle ** (_CLUSTER[0] - 1) * (1 - middle) ** (_CLUSTER[1] - 1)
+    density = alpha * cluster / cluster.mean() + (1 - alpha)
+    return (rng.exponential(size=(shape[0], size)) / density).argsort(axis=1)[:, : shape[1]]
+
+
+def _as_json(table: pd.DataFrame) -> dict[str, Any]:
+    return ranking.as_json(table.rename(index=str).T)

@@ -4,6 +4,7 @@ Windows are gathered into *units* that can be taken as independent. A score is l
 number a unit, and those are resampled, so the cost does not grow with the number of windows.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -74,17 +75,23 @@ def margins(moves: Floats, level: float = 0.95) -> Floats:
     units = len(moves)
     if units < FEWEST_UNITS:
         return np.full((2, moves.shape[1]), np.nan)
-    drawn = np.random.default_rng(0).integers(units, size=(RESAMPLES, units))
-    drawn += units * np.arange(RESAMPLES)[:, None]
-    counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
     moves = moves - moves.mean(axis=0)
     size = np.linalg.norm(moves, axis=0)
     moves /= np.where(size > 0, size, 1)
-    shifts = counts @ moves
-    spreads = np.sqrt(np.maximum(counts @ moves**2 - shifts**2 / units, 0))
+    # Not `@`: on a busy machine, BLAS's threads take far longer to meet than these sums take.
+    shifts, squares = (np.einsum("ru,cu->rc", _draws(units), p.T.copy()) for p in (moves, moves**2))
+    spreads = np.sqrt(np.maximum(squares - shifts**2 / units, 0))
     # A resample of equal values has no spread to divide by, and takes the whole data's.
     pivots = shifts / np.where(spreads > 1e-6, spreads, 1)
     return -size * np.quantile(pivots, [(1 + level) / 2, (1 - level) / 2], axis=0)
+
+
+@lru_cache(maxsize=2)
+def _draws(units: int) -> Floats:
+    """How often each resample (a row) draws each unit. The seed is fixed, so that runs agree."""
+    drawn = np.random.default_rng(0).integers(units, size=(RESAMPLES, units))
+    drawn += units * np.arange(RESAMPLES)[:, None]
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
 
 
 def _blocks(targets: Targets) -> Ints:

@@ -16,7 +16,7 @@ from ungrid.kernels import Floats
 from ungrid.metrics import Metric, Targets
 from ungrid.metrics.diagnostics import COVERAGE, EFFECTIVE_SIZE
 from ungrid.metrics.metric import LeftOut
-from ungrid.metrics.point import CSE, WeightedError
+from ungrid.metrics.point import CSE
 from ungrid.tasks.batch import Prediction
 
 BREAKDOWNS = ("channel", "lead")
@@ -213,8 +213,7 @@ class Leaderboard:
         (first, ranks), *others = self.metrics.items()
         sentences = []
         for name, metric in others:
-            both = isinstance(ranks, WeightedError) and isinstance(metric, WeightedError)
-            if not both or ranks.power != metric.power:  # type: ignore[attr-defined]
+            if ranks.power is None or ranks.power != metric.power:
                 continue
             if self.changes_winner(first, name):
                 sentences.append(

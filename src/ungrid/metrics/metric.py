@@ -35,6 +35,8 @@ class Metric(ABC):
         needs_quantiles: Whether models should be asked for quantiles.
         needs_std: Whether the score divides by `Targets.std`.
         limits: The lowest and highest score possible. Intervals stop there.
+        power: 2 for a mean of squared errors and 1 of absolute ones. Metrics that share it differ
+            only in how they weigh time, so a leaderboard says when they disagree.
     """
 
     best: float = -np.inf
@@ -42,6 +44,7 @@ class Metric(ABC):
     needs_quantiles: bool = False
     needs_std: bool = False
     limits: tuple[float, float] = (-np.inf, np.inf)
+    power: int | None = None
 
     @abstractmethod
     def score(self, targets: Targets, prediction: Prediction, aggregation: str) -> float:

@@ -19,6 +19,7 @@ class WeightedError(SeriesMetric):
     """
 
     limits = (0, np.inf)
+    power: int
 
     def __init__(
         self, power: Literal[1, 2], weighting: Weighting | None = None, root: bool = False

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ungrid.kernels import Floats, Ints, in_threads, kernel
-from ungrid.metrics.metric import Sums
-from ungrid.metrics.point import WeightedError
+from ungrid.metrics.metric import SeriesMetric, Sums
+from ungrid.metrics.point import ISE
 from ungrid.metrics.targets import Targets
 from ungrid.metrics.weights import quadrature, quadrature_weights
 from ungrid.ragged import offsets_of, spread
@@ -36,11 +36,12 @@ class Cells(NamedTuple):
     pooled: Floats
 
 
-class PooledError(WeightedError):
+class PooledError(SeriesMetric):
     """ISE, corrected by what all windows together show of the loss curve."""
 
-    def __init__(self) -> None:
-        super().__init__(2, quadrature)
+    limits = (0, np.inf)
+    needs_horizon = True
+    power = 2
 
     def sums(self, targets: Targets, prediction: Prediction) -> Sums:
         cells, weights = targets.shared(_cells), targets.shared(quadrature)
@@ -63,7 +64,7 @@ class PooledError(WeightedError):
             squares, series * (series - 1), out=np.full(size, np.inf), where=series > 1
         )
         trust = 1 - np.divide(noise, mean**2, out=np.ones(size), where=mean**2 > noise)
-        total, weight = super().sums(targets, prediction)
+        total, weight = ISE.sums(targets, prediction)
         return Sums(total + corrections * (trust / targets.scale**2)[channel], weight)
 
 

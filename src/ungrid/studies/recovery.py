@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ungrid.datasets.synthetic import FAMILIES
-from ungrid.errors import UngridError, counted
+from ungrid.errors import UngridError, counted, unknown_name
 from ungrid.evaluation import ranking
 from ungrid.evaluation.evaluate import evaluate
 from ungrid.evaluation.leaderboard import Leaderboard
@@ -17,7 +18,7 @@ from ungrid.evaluation.specs import make_metrics, make_models
 from ungrid.kernels import Floats, Ints
 from ungrid.progress import working_on
 from ungrid.sources import read
-from ungrid.studies.worlds import FUTURE_STEPS, SPLIT, synthetic_world, thinned_world
+from ungrid.studies.worlds import FUTURE_STEPS, SPLIT, World, synthetic_world, thinned_world
 from ungrid.tasks.batch import Prediction
 
 ALPHAS = (0.0, 0.3, 0.5, 0.9, 0.99)
@@ -133,16 +134,8 @@ def recover(
     """
     made, measures, alphas = make_models(models), make_metrics(estimators), sorted(set(alphas))
     _check(alphas, points, resamples)
-    rng = np.random.default_rng(seed)
     with working_on("Preparing the trajectories"):
-        if isinstance(data, str) and data.lower() in FAMILIES:
-            if reading:
-                raise UngridError(
-                    f"{data} is generated, not read, so leave out the reading options."
-                )
-            world = synthetic_world(FAMILIES[data.lower()], rng)
-        else:
-            world = thinned_world(read(data, **reading), rng)
+        world = _world(data, reading, np.random.default_rng(seed))
     dense = evaluate(
         world.data, world.task, made, split=SPLIT, metrics="mse", scale="none", seed=seed
     )
@@ -160,6 +153,17 @@ def recover(
     table = pd.DataFrame(estimates).T.rename_axis(["estimator", "alpha", "resample"])
     notes = [*world.notes, *replace(dense, counts={}).account()]
     return Recovery(true_risk, table[true_risk.index], points, dense.failures, notes)
+
+
+def _world(data: Any, reading: dict[str, Any], rng: np.random.Generator) -> World:
+    generated = isinstance(data, str) and data.lower().startswith("synthetic")
+    if not generated or Path(data).exists():
+        return thinned_world(read(data, **reading), rng)
+    if data.lower() not in FAMILIES:
+        raise unknown_name("file or synthetic set", data, FAMILIES)
+    if reading:
+        raise UngridError(f"{data} is generated, not read, so leave out the reading options.")
+    return synthetic_world(FAMILIES[data.lower()], rng)
 
 
 def _check(alphas: Sequence[float], points: int, resamples: int) -> None:

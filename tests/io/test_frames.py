@@ -36,7 +36,7 @@ def rows(source, **options):
         WIDE.astype(object),
         WIDE.astype(str),
         WIDE.convert_dtypes(dtype_backend="pyarrow"),
-        WIDE.assign(note="fine", tags=[[1]] * 8),
+        WIDE.assign(note="fine", tags=[["a"]] * 8),
         LONG.sample(frac=1, random_state=0),
         LONG.set_index(["id", "variable", "time"])["value"],
         pl.from_pandas(LONG),

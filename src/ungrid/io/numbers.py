@@ -1,6 +1,7 @@
 """Columns of measurements as floats: decimal marks, missing codes and stray words."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from ungrid.errors import UngridError
 from ungrid.io.options import ReadOptions, several, spelled
 from ungrid.io.table import Column, Table, as_text, glimpse, kind_of, typed
 from ungrid.io.text import cast, distinct, first_of, matching
-from ungrid.kernels import Floats
+from ungrid.kernels import Flags, Floats
 
 BLANK = r"|-?nan|na|n/a|#n/a|<na>|null|none|nat"
 _GAP = "[ '’\u00a0\u202f]"  # noqa: RUF001
@@ -26,6 +27,11 @@ def _number(mark: str, group: str) -> str:
 _NUMBER = {".": _number(r"\.", ","), ",": _number(",", r"\.")}
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _WITH_UNIT = r"[<>~$€£(]?\s?-?\d[\d.,]*\s?[%°µa-z/$€£)]{0,5}"
+
+
+def is_coded(numbers: np.ndarray, codes: Sequence[float]) -> Flags:
+    """Which numbers are missing-value codes, compared at the numbers' own precision."""
+    return np.isin(numbers, np.array(codes, numbers.dtype if numbers.dtype.kind == "f" else None))
 
 
 class NumberReader:
@@ -53,7 +59,7 @@ class NumberReader:
             return None
         values = np.asarray(raw, np.float64)
         if self.codes:
-            coded = np.isin(raw, np.array(self.codes, raw.dtype if raw.dtype.kind == "f" else None))
+            coded = is_coded(raw, self.codes)
             self._count(coded.sum())
             values = np.where(coded, np.nan, values)
         return values

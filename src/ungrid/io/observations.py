@@ -1,6 +1,6 @@
 """From a table, long or wide, to an observation set."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +12,9 @@ from ungrid.io import roles
 from ungrid.io.keys import Choice, Keys, describe, read_keys, read_numbers
 from ungrid.io.numbers import NumberReader
 from ungrid.io.options import ReadOptions, several, spelled
+from ungrid.io.profiles import holds_arrays, variable_set, variables_in_cells
 from ungrid.io.suspects import find_grouping, likely_missing_codes
-from ungrid.io.table import Table
+from ungrid.io.table import Column, Table
 from ungrid.kernels import Floats
 from ungrid.observations.clock import Clock
 from ungrid.observations.labels import Labels
@@ -25,20 +26,25 @@ def observations_of(table: Table, options: ReadOptions) -> ObservationSet:
     """The observations in a table. The table is emptied on the way, to free its memory."""
     chosen = Choice(table, options, value=options.value)
     keys = read_keys(table, options, chosen)
-    values = _read_values(table, options, chosen)
+    values, arrays = _read_values(table, options, chosen)
     _refuse_merging(table, chosen, keys, values)
-    notes = describe(table, chosen, values, "values")
-    cells = len(table) * len(values)
+    notes = describe(table, chosen, values | arrays, "values")
+    cells, profiles = len(table) * len(values), []
+    codes = NumberReader(table, options).codes
+    for name, column in arrays.items():
+        channel = _channels(keys, name, len(values) + len(arrays) == 1)
+        for variable, rows, stacked in variables_in_cells(column, channel):
+            sample = keys.sample and Labels(keys.sample.codes[rows], keys.sample.names)
+            profiles.append(variable_set(variable, keys.times[rows], stacked, sample, codes))
+            cells += stacked.size
     table.columns.clear()
     pa.default_memory_pool().release_unused()
 
     if empty := [name for name, column in values.items() if np.isnan(np.fmax.reduce(column))]:
-        if len(empty) == len(values):
-            raise UngridError("The data hold no observation: every value is missing.")
         notes.append(
             f"Left out {counted(len(empty), 'column')} with no value: {listed(map(repr, empty))}."
         )
-    data = _side_by_side(_sets(keys, values, empty))
+    data = side_by_side([*_sets(keys, values, empty, not arrays), *filter(None, profiles)])
     repeats = data.counts["repeated_times"]
     for code, channels in likely_missing_codes(data).items():
         notes.append(
@@ -54,18 +60,24 @@ def observations_of(table: Table, options: ReadOptions) -> ObservationSet:
     )
 
 
-def _read_values(table: Table, options: ReadOptions, chosen: Choice) -> dict[str, Floats]:
+def _read_values(
+    table: Table, options: ReadOptions, chosen: Choice
+) -> tuple[dict[str, Floats], dict[str, Column]]:
+    """The columns of numbers, and those of profiles or fields."""
     asked = chosen["value"]
     if chosen["channel"] and not asked:
         named = [name for name in chosen.free if roles.is_named(name, roles.VALUE)]
         asked = chosen["value"] = roles.one_of("value", named)
-    values = read_numbers(NumberReader(table, options), asked or chosen.free, bool(asked))
-    if not values:
+    names = asked or chosen.free
+    arrays = {name: table.columns[name] for name in names if holds_arrays(table.columns[name])}
+    scalars = [name for name in names if name not in arrays]
+    values = read_numbers(NumberReader(table, options), scalars, bool(asked))
+    if not values and not arrays:
         raise UngridError(
             f"Found no column of measurements among {listed(map(repr, table.columns))}. "
             "Name it with value= (--value)."
         )
-    return values
+    return values, arrays
 
 
 def _refuse_merging(table: Table, chosen: Choice, keys: Keys, values: dict[str, Floats]) -> None:
@@ -96,24 +108,32 @@ def _refuse_merging(table: Table, chosen: Choice, keys: Keys, values: dict[str, 
     )
 
 
-def _sets(keys: Keys, values: dict[str, Floats], empty: list[str]) -> Iterator[ObservationSet]:
+def _sets(
+    keys: Keys, values: dict[str, Floats], empty: list[str], alone: bool
+) -> Iterator[ObservationSet]:
     """A set for each column of values. Each column is let go as soon as it is used."""
-    is_one = len(values) == 1
+    is_only = alone and len(values) == 1
     for name in [name for name in values if name not in empty]:
-        column, channel = values.pop(name), keys.channel
-        if channel is None:
-            channel = Labels.single(name, len(column))
-        elif not is_one:
-            channel = channel.renamed(channel.names.astype(str) + f"/{name}")
-        yield ObservationSet.from_columns(keys.times, column, keys.sample, channel)
+        channel = _channels(keys, name, is_only)
+        yield ObservationSet.from_columns(keys.times, values.pop(name), keys.sample, channel)
 
 
-def _side_by_side(sets: Iterable[ObservationSet]) -> ObservationSet:
+def _channels(keys: Keys, column: str, is_only: bool) -> Labels:
+    """The channel of each cell in a column of values."""
+    if keys.channel is None:
+        return Labels.single(column, len(keys.times))
+    if is_only:
+        return keys.channel
+    return keys.channel.renamed(keys.channel.names.astype(str) + f"/{column}")
+
+
+def side_by_side(parts: Sequence[ObservationSet]) -> ObservationSet:
     """One set of several that share a clock and no channel.
 
     This needs a third of the memory that melting a wide table into a long one would.
     """
-    parts = list(sets)
+    if not parts:
+        raise UngridError("The data hold no observation: every value is missing.")
     first = parts[0]
     if len(parts) == 1:
         return first

@@ -27,7 +27,7 @@ class ReadOptions:
 
     sample: Names = None
     time: Names = None
-    channel: str | None = None
+    channel: Names = None
     value: Names = None
     static: Names = None
     ignore: Names = None

@@ -124,6 +124,8 @@ def find_channel(table: Table, free: Collection[str]) -> list[str]:
         if style_of(table.columns[name]) is None
         or (has_value and is_named(name, "channel|variable|parameter|sensor|.*id"))
     ]
+    if sorted(map(plain, found)) == ["channel", "signal"]:  # A signal is a group of channels.
+        return sorted(found, key=plain, reverse=True)
     # Beside a column that names the quantity, a sensor is the thing that measured it.
     return one_of("channel", [name for name in found if not is_named(name, "sensor.*")] or found)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ungrid.observations.clock import Clock
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import median_gaps
 from ungrid.tasks.forecast import Forecast
@@ -10,8 +11,8 @@ _HOUR, _DAY = 3_600, 86_400
 _ROUND_SECONDS = (
     *(digit * 10.0**power for power in range(-6, 1) for digit in (1, 2, 5)),
     *(10, 30, 60, 300, 600, 1_800),
-    *(hours * _HOUR for hours in (1, 3, 6, 12)),
-    *(days * _DAY for days in (1, 3, 7, 14, 30, 90, 180, 365)),
+    *(hours * _HOUR for hours in (1, 2, 3, 6, 12)),
+    *(days * _DAY for days in (1, 2, 3, 7, 14, 30, 90, 180, 365)),
 )
 _TARGETS_WANTED = 24
 
@@ -35,11 +36,15 @@ def suggest_forecast(data: ObservationSet) -> Forecast | None:
         return None
     # Many samples can be split whole, so a window may take up most of one.
     room = span / (3.5 if len(data.samples) >= 30 else 10)
-    wanted = min(_TARGETS_WANTED * pace, room) / data.clock.ticks_per_unit
-    if data.clock.kind == "numeric":
+    horizon = round_down(min(_TARGETS_WANTED * pace, room), data.clock)
+    return Forecast(lookback=data.clock.describe(2 * horizon), horizon=data.clock.describe(horizon))
+
+
+def round_down(ticks: float, clock: Clock) -> float:
+    """The longest round length that is at most `ticks`, in ticks."""
+    wanted = ticks / clock.ticks_per_unit * (1 + 1e-9)
+    if clock.kind == "numeric":
         power = 10 ** np.floor(np.log10(wanted))
-        horizon = power * max(digit for digit in (1, 2, 5) if digit * power <= wanted * (1 + 1e-9))
-    else:
-        horizon = max((s for s in _ROUND_SECONDS if s <= wanted), default=_ROUND_SECONDS[0])
-    ticks = horizon * data.clock.ticks_per_unit
-    return Forecast(lookback=data.clock.describe(2 * ticks), horizon=data.clock.describe(ticks))
+        return power * max(digit for digit in (1, 2, 5) if digit * power <= wanted)
+    seconds = max((s for s in _ROUND_SECONDS if s <= wanted), default=_ROUND_SECONDS[0])
+    return seconds * clock.ticks_per_unit

@@ -1,0 +1,198 @@
+"""xarray objects, NetCDF and Zarr: each variable on its own clock, with nothing resampled."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ungrid.errors import UngridError, counted, listed, unknown_name
+from ungrid.io.labelled_variables import Piece, pieces_of
+from ungrid.io.numbers import NumberReader
+from ungrid.io.observations import side_by_side
+from ungrid.io.options import ReadOptions, several
+from ungrid.io.profiles import common_shape, variable_set
+from ungrid.io.table import Table
+from ungrid.lazy import needs_extra
+from ungrid.observations.clock import Clock
+from ungrid.observations.labels import Labels
+from ungrid.observations.set import ObservationSet
+
+_SUFFIXES = (".nc", ".nc4", ".cdf", ".zarr")
+_TABLES = (".csv", ".tsv", ".parquet")
+
+
+def read_labelled(source: Any, options: ReadOptions) -> ObservationSet | None:
+    """An xarray object, a NetCDF file or a Zarr store; or a folder, list or mapping of them."""
+    members = _members(source)
+    if not members:
+        return None
+    by_variable: dict[str, list[Piece]] = defaultdict(list)
+    left_out: list[str] = []
+    used: set[str] = set()
+    for name, member in members:
+        for piece in _pieces_in(member, options, left_out, used):
+            sample = piece.sample
+            if sample is None:
+                sample = np.broadcast_to(np.array(name, object), len(piece.values))
+            by_variable[piece.variable].append(piece._replace(sample=sample))
+    for name in (
+        n
+        for given in (options.value, options.ignore, options.time, options.sample)
+        for n in several(given)
+    ):
+        if name not in used:
+            raise unknown_name("variable", name, [*by_variable, *left_out])
+    facts = {
+        name: by_variable.pop(name)
+        for name in list(by_variable)
+        if by_variable[name][0].times is None
+    }
+    _check_clocks(by_variable)
+    codes = NumberReader(Table(), options).codes
+    cells, variables = (
+        sum(p.values.size for pieces in by_variable.values() for p in pieces),
+        len(by_variable),
+    )
+    found = {name: _joined(name, by_variable.pop(name), codes) for name in list(by_variable)}
+    empty = [name for name, data in found.items() if data is None]
+    parts = [data for data in found.values() if data is not None]
+    if not parts:
+        raise UngridError("Found no variable with both a clock and values.")
+    del found
+    static = list(_static_sets(facts, parts, codes))
+    cells += sum(len(part) + part.counts["repeated_times"] for part in static)
+    data = side_by_side([*parts, *static])
+    names = [channel for part in static for channel in part.channels]
+    notes = [f"Read {counted(variables - len(empty), 'variable')}, each on its own clock."]
+    for what, which in (
+        ("Static", names),
+        ("Left out as text", left_out),
+        ("Left out as empty", empty),
+    ):
+        if which:
+            notes.append(f"{what}: {listed(dict.fromkeys(which), 5)}.")
+    repeats = data.counts["repeated_times"]
+    return replace(
+        data,
+        static=data.channel_flags([*names, *several(options.static)]),
+        counts={"missing_values": cells - len(data) - repeats, "repeated_times": repeats},
+        notes=tuple(notes),
+    )
+
+
+def _members(source: Any) -> list[tuple[Any, Any]]:
+    """Each xarray object or store in the source, with the name of its sample."""
+    if isinstance(source, Path):
+        if _is_store(source):
+            return [(source.stem, source)]
+        stores = list(_stores_in(source))
+        if None in stores:
+            return []
+        # A sample's files may share a folder, as a storm's satellite overpasses do.
+        nested = len({store.parent for store in stores if store}) > 1
+        return [
+            (store.parent.relative_to(source).as_posix() if nested else store.stem, store)
+            for store in stores
+            if store
+        ]
+    named = list(source.items()) if isinstance(source, Mapping) and not _is_xarray(source) else None
+    if named is None:
+        named = (
+            list(enumerate(source)) if isinstance(source, list | tuple) else [("series", source)]
+        )
+    return named if all(_is_xarray(member) for _, member in named) else []
+
+
+def _is_xarray(thing: Any) -> bool:
+    return type(thing).__module__.startswith("xarray.")
+
+
+def _is_store(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES or (
+        path.is_dir() and any((path / mark).exists() for mark in ("zarr.json", ".zgroup"))
+    )
+
+
+def _stores_in(folder: Path) -> Iterator[Path | None]:
+    """The stores under a folder. A table ends the search with None: the folder is one of tables."""
+    for parent, folders, files in os.walk(folder):
+        if any(name.lower().endswith(_TABLES) for name in files):
+            yield None
+            return
+        stores = {
+            name for name in [*folders, *files] if name[0] != "." and _is_store(Path(parent, name))
+        }
+        folders[:] = sorted(set(folders) - stores)
+        yield from (Path(parent, name) for name in sorted(stores))
+
+
+def _pieces_in(
+    member: Any, options: ReadOptions, left_out: list[str], used: set[str]
+) -> list[Piece]:
+    with needs_extra("xarray"):
+        import xarray as xr
+
+        if isinstance(member, Path):
+            zarr = {"engine": "zarr", "consolidated": False}
+            try:
+                # A variable in seconds is a measurement; a clock gets its unit later.
+                opened = xr.open_datatree(
+                    member,
+                    decode_timedelta=False,
+                    **(zarr if member.is_dir() else {"engine": "netcdf4"}),
+                )
+            except (OSError, ValueError) as error:
+                raise UngridError(f"Cannot read {member}: {str(error).splitlines()[0]}") from None
+            with opened:
+                return list(pieces_of(opened, options, left_out, used))
+    if isinstance(member, xr.DataArray):
+        member = member.to_dataset(name=member.name or "value")
+    tree = member if isinstance(member, xr.DataTree) else xr.DataTree(member)
+    return list(pieces_of(tree, options, left_out, used))
+
+
+def _check_clocks(by_variable: Mapping[str, list[Piece]]) -> None:
+    kinds = {
+        "static" if piece.times is None else Clock.of(piece.times).kind: name
+        for name, pieces in by_variable.items()
+        for piece in pieces
+    }
+    if len(kinds) > 1:
+        (kind, name), (other_kind, other) = list(kinds.items())[:2]
+        raise UngridError(
+            f"The clock of {name!r} is {kind}, and that of {other!r} is {other_kind}. Give plain "
+            "numbers a unit with time_unit= (--time-unit), or leave one out with ignore=."
+        )
+
+
+def _joined(name: str, pieces: list[Piece], codes: list[float]) -> ObservationSet | None:
+    common_shape(name, (piece.values.shape[1:] for piece in pieces))
+    _, samples, times, values = zip(*pieces, strict=True)
+    sample = Labels.of(pd.Index(np.concatenate(samples)).infer_objects(), "sample")
+    return variable_set(
+        name, times[0].append(list(times[1:])), np.concatenate(values), sample, codes
+    )
+
+
+def _static_sets(
+    facts: Mapping[str, list[Piece]], parts: list[ObservationSet], codes: list[float]
+) -> Iterator[ObservationSet]:
+    """Facts about samples, as observations at each sample's first time."""
+    starts = (
+        pd.concat(pd.Series(part.starts, part.samples) for part in parts).groupby(level=0).min()
+    )
+    for name, pieces in facts.items():
+        if any(piece.times is not None for piece in pieces):
+            raise UngridError(f"{name!r} has a clock in some files, and none in others.")
+        _, samples, _, values = zip(*pieces, strict=True)
+        sample = pd.Index(np.concatenate(samples)).infer_objects()
+        known = sample.isin(starts.index)
+        times = parts[0].clock.stamps(starts[sample[known]].to_numpy())
+        piece = Piece(name, sample[known].to_numpy(), times, np.concatenate(values)[known])
+        if (data := _joined(name, [piece], codes)) is not None:
+            yield data

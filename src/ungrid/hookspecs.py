@@ -61,7 +61,11 @@ def ungrid_metrics() -> Iterable[Entry]:  # type: ignore[empty-body]
 
 @hookspec
 def ungrid_datasets() -> Iterable[Entry]:  # type: ignore[empty-body]
-    """Datasets. A target is called with no argument and returns an `ObservationSet`."""
+    """Datasets. A target is called with no argument and returns an `ObservationSet`.
+
+    Or it is a `ungrid.datasets.dataset.Dataset`, which is looked for in the user's data folder,
+    or downloaded, as the built-in ones are.
+    """
 
 
 @hookspec

@@ -1,22 +1,24 @@
 """`ungrid.read`: from anything that holds observations to an `ObservationSet`."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ungrid.datasets.choosing import CHOICES, choose, given_except
+from ungrid.datasets.dataset import Dataset
 from ungrid.errors import UngridError, listed
 from ungrid.io.files import not_found, read_table
 from ungrid.io.observations import observations_of
-from ungrid.io.options import Codes, Names, ReadOptions, several
+from ungrid.io.options import Codes, Names, ReadOptions
 from ungrid.io.table import table_of_frame
 from ungrid.observations.set import ObservationSet
-from ungrid.registry import entries
+from ungrid.registry import entries, find
 
 
 def read(
     source: Any,
     *,
+    data: str | os.PathLike[str] | None = None,
     sample: Names = None,
     time: Names = None,
     channel: str | None = None,
@@ -37,9 +39,14 @@ def read(
     Usual column names are recognised, and the set's `notes` say what was chosen. Where the source
     can be read in two ways, the error names the keyword that settles it.
 
+    A named dataset has no columns to name. There `value` and `ignore` choose channels, and
+    `sample` chooses samples: by name, or as "densest:10".
+
     Args:
         source: A path (CSV or other text, Parquet, xlsx, or a folder of them), the name of a
             dataset, a pandas or polars frame, or a pandas Series.
+        data: The folder that holds the named datasets. By default it is UNGRID_DATA, and without
+            that they are downloaded.
         sample: The column that names each patient, station or storm, or several that do together.
         time: The time column, or two: the date and the time of day.
         channel: The column of a long table that says what was measured.
@@ -59,27 +66,44 @@ def read(
     Raises:
         UngridError: If the source cannot be read, or can be read in more than one way.
     """
-    keywords = {name: given for name, given in locals().items() if name != "source"}
+    keywords = {name: given for name, given in locals().items() if name not in ("source", "data")}
     options = ReadOptions(**keywords)
+    if data is not None:
+        if not isinstance(source, str) or os.path.isfile(source) or os.sep in source:  # noqa: PTH113
+            raise UngridError("data= (--data) is the folder of named datasets. Leave it out here.")
+        return load_dataset(source, Path(data), options)
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if os.path.exists(path) and source != "":  # noqa: PTH110  Path.exists can raise.
             source = path
         elif isinstance(source, str) and source.lower() in entries("datasets"):
-            source = entries("datasets")[source.lower()].load()()
+            return load_dataset(source, None, options)
         else:
             raise not_found(path, list(entries("datasets")))
     if isinstance(source, ObservationSet):
-        return _as_it_is(source, keywords)
+        return _as_it_is(source, options)
     for entry in entries("readers").values():
-        if (data := entry.load()(source, options)) is not None:
-            return data
+        if (found := entry.load()(source, options)) is not None:
+            return found
     table = read_table(source, options) if isinstance(source, Path) else table_of_frame(source)
     return observations_of(table, options)
 
 
-def _as_it_is(data: ObservationSet, keywords: dict[str, Any]) -> ObservationSet:
-    static = several(keywords.pop("static"))
-    if unusable := [name for name, given in keywords.items() if several(given)]:
+def load_dataset(
+    name: str, root: Path | None = None, options: ReadOptions | None = None
+) -> ObservationSet:
+    """A named dataset, from `root`, else from UNGRID_DATA, else downloaded to the user's cache.
+
+    Raises:
+        UngridError: If it cannot be had. Nothing is downloaded when a folder is given either way.
+    """
+    target, options = find("datasets", name).load(), options or ReadOptions()
+    if isinstance(target, Dataset):
+        return target.load(root, options)
+    return _as_it_is(target(), options)
+
+
+def _as_it_is(data: ObservationSet, options: ReadOptions) -> ObservationSet:
+    if unusable := given_except(options, *CHOICES):
         raise UngridError(f"These data are read already, so leave out {listed(unusable)}.")
-    return replace(data, static=data.static | data.channel_flags(static)) if static else data
+    return choose(data, options)

@@ -1,0 +1,75 @@
+"""Choosing samples and channels from data whose layout is settled."""
+
+import re
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ungrid.errors import UngridError, counted, listed, unknown_name
+from ungrid.io.options import Names, ReadOptions, several
+from ungrid.kernels import Flags
+from ungrid.observations.set import ObservationSet
+
+CHOICES = ("sample", "value", "ignore", "static")
+
+
+def refuse_layout_options(options: ReadOptions, title: str) -> None:
+    """Refuse the options that say how a table is laid out."""
+    if unusable := given_except(options, *CHOICES, "missing"):
+        raise UngridError(f"The layout of {title} is known, so leave out {listed(unusable)}.")
+
+
+def given_except(options: ReadOptions, *usable: str) -> list[str]:
+    """The options that are set, apart from these."""
+    names = (each.name for each in fields(options))
+    return [name for name in names if name not in usable and several(getattr(options, name))]
+
+
+def choose(data: ObservationSet, options: ReadOptions) -> ObservationSet:
+    """Keep the samples in `sample` and the channels in `value` and not in `ignore`."""
+    if static := several(options.static):
+        data = replace(data, static=data.static | data.channel_flags(static))
+    values = several(options.value)
+    channels = data.channel_flags(values) if values else np.ones(len(data.channels), np.bool_)
+    channels &= ~data.channel_flags(several(options.ignore))
+    sizes = np.diff(data.offsets[data.sample_offsets])
+    samples = samples_named(data.samples, sizes, options.sample)
+    kept = channels[data.series_channel] & samples[data.series_sample]
+    if kept.all():
+        return data
+    if not kept.any():
+        raise UngridError("That choice of samples and channels leaves no observation.")
+    part = data.keep(data.offsets[:-1], np.diff(data.offsets) * kept)
+    used_samples, series_sample = np.unique(part.series_sample, return_inverse=True)
+    used_channels, series_channel = np.unique(part.series_channel, return_inverse=True)
+    note = (
+        f"Kept {len(used_samples):,} of {counted(len(data.samples), 'sample')} and "
+        f"{len(used_channels):,} of {counted(len(data.channels), 'channel')}, as asked."
+    )
+    return replace(
+        part,
+        samples=data.samples[used_samples],
+        channels=data.channels[used_channels],
+        static=data.static[used_channels],
+        series_sample=series_sample,
+        series_channel=series_channel,
+        notes=(*data.notes, note),
+    )
+
+
+def samples_named(samples: pd.Index, sizes: Any, asked: Names) -> Flags:
+    """Which samples are asked for: all, some by name, or the N largest as "densest:N"."""
+    names, texts = [str(name) for name in several(asked)], samples.astype(str)
+    flags = np.asarray(texts.isin(names)) | (not names)
+    for name in names:
+        if name in texts:
+            continue
+        if not (densest := re.fullmatch(r"densest:([1-9]\d{0,9})", name)):
+            raise UngridError(
+                f"{unknown_name('sample', name, texts)}\nHere sample= (--sample) takes the names "
+                "of the samples to keep, or densest:10 for the ten with the most observations."
+            )
+        flags[np.argsort(-np.asarray(sizes), kind="stable")[: int(densest[1])]] = True
+    return flags

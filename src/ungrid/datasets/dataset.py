@@ -1,0 +1,86 @@
+"""A published dataset: where its files are, how they are read, and whose they are."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ungrid.datasets.choosing import choose, refuse_layout_options
+from ungrid.datasets.downloads import Download, cache_folder, fetch
+from ungrid.errors import UngridError
+from ungrid.io.options import ReadOptions
+from ungrid.observations.set import ObservationSet
+
+Reader = Callable[[Path, ReadOptions], ObservationSet | None]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Files in a fixed format, held by the user or downloaded.
+
+    Attributes:
+        title: What its publishers call it.
+        read: Reads one of `places`, or returns None if that is not this dataset. It applies the
+            options' missing codes. It may use the choices of samples and channels to read less.
+        places: Glob patterns below the data folder. The first that can be read is taken.
+        expected: The usual place, for the message when there is none.
+        credit: Who made it, and where it is published.
+        licence: The terms of its use.
+        downloads: Its files, if they can be had without an account.
+        samples: How many the whole dataset has, so that a part of it can be told.
+    """
+
+    title: str
+    read: Reader
+    places: tuple[str, ...]
+    expected: str
+    credit: str
+    licence: str
+    downloads: tuple[Download, ...] = ()
+    samples: int | None = None
+
+    def load(self, root: Path | None, options: ReadOptions) -> ObservationSet:
+        """Read it from `root`, else from UNGRID_DATA, else from the cache, downloading to it."""
+        refuse_layout_options(options, self.title)
+        held = root or os.environ.get("UNGRID_DATA")
+        folder = Path(held).expanduser() if held else cache_folder()
+        if not held:
+            fetch(self.title, self.downloads, folder)
+        for pattern in self.places:
+            # Of several editions, the latest sorts last.
+            for path in sorted(folder.glob(pattern), reverse=True) if pattern else [folder]:
+                if (data := self.read(path, options)) is not None:
+                    return self.finish(data, options)
+        raise self._absent(folder, bool(held))
+
+    def recognise(self, source: object, options: ReadOptions) -> ObservationSet | None:
+        """The reader hook, for a format that cannot be mistaken."""
+        if not isinstance(source, Path) or (data := self.read(source, options)) is None:
+            return None
+        refuse_layout_options(options, self.title)
+        return self.finish(data, options)
+
+    def finish(self, data: ObservationSet, options: ReadOptions) -> ObservationSet:
+        """Apply the user's choices, and add the credit."""
+        notes = list(data.notes)
+        if self.samples and not options.sample and len(data.samples) < self.samples:
+            notes.append(
+                f"This is part of {self.title}: {len(data.samples):,} of its "
+                f"{self.samples:,} samples."
+            )
+        data = choose(replace(data, notes=tuple(notes)), options)
+        credit = f"{self.title}: {self.credit}. Licence: {self.licence}."
+        return replace(data, notes=(*data.notes, credit))
+
+    def _absent(self, folder: Path, held: bool) -> UngridError:
+        expected = folder / self.expected
+        if expected.is_file():
+            return UngridError(f"{expected} is not in the format of {self.title}. Replace it.")
+        if self.downloads:
+            mend = "Put it there, or leave out data= (--data) and UNGRID_DATA to download it."
+        else:
+            mend = (
+                f"It cannot be downloaded for you: get it from its publisher ({self.credit}), and "
+                f"put it there{'' if held else ' or name its folder with data= (--data)'}."
+            )
+        return UngridError(f"Found no {self.title} in {folder}: expected {expected}.\n{mend}")

@@ -1,6 +1,6 @@
 """Chronos: speed beside its own pipeline, what long horizons cost, and accuracy on real data.
 
-python benchmarks/foundation.py speed
+python benchmarks/foundation.py speed|long-contexts
 UNGRID_DATA=DIR python benchmarks/foundation.py horizons|grids|epa-air
 """
 
@@ -9,12 +9,13 @@ import sys
 import time
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from chronos import Chronos2Pipeline, ChronosBoltPipeline
-from timing import best_of, show
+from timing import show
 
 import ungrid
 from ungrid.builtin.core import BASELINES
@@ -55,6 +56,13 @@ class OtherGrid(ChronosBolt):
         return replace(super().grid_options(limits), **self.changes)
 
 
+def timed(work):
+    """The processor's seconds for `work`, and its result."""
+    started = time.process_time()
+    result = work()
+    return time.process_time() - started, result
+
+
 def mixed_series(count, shortest, longest, horizon):
     """Regular series whose lengths are log-uniform, and a batch that asks for their future."""
     rng = np.random.default_rng(1)
@@ -79,9 +87,11 @@ def compare(name, pipeline, count, shortest, longest, horizon=24):
         answers = [pipeline.predict_quantiles(group, horizon)[1] for group in groups]
         return torch.cat([median.flatten() for answer in answers for median in answer]).numpy()
 
-    ours, answer = best_of(2, lambda: model.predict(batch).point)
-    each, expected = best_of(1, lambda: theirs([one] for one in series))
-    once, _ = best_of(1, lambda: theirs([series]))
+    model.predict(batch.select(np.arange(1))[0])  # Neither side is timed while it loads.
+    theirs([series[:1]])
+    ours, answer = timed(lambda: model.predict(batch).point)
+    each, expected = timed(lambda: theirs([one] for one in series))
+    once, _ = timed(lambda: theirs([series]))
     show(
         f"{name}, {count} series of {shortest} to {longest}",
         *(f"{seconds:.2f} s" for seconds in (ours, each, once)),
@@ -93,9 +103,17 @@ def compare(name, pipeline, count, shortest, longest, horizon=24):
 def speed():
     show("", "ungrid", "a call each", "one call", "speed-up", "difference")
     compare("chronos-bolt", ChronosBoltPipeline, 128, 16, 512)
-    compare("chronos-bolt", ChronosBoltPipeline, 32, 512, 2048)
     compare("chronos-2", Chronos2Pipeline, 48, 16, 512)
+
+
+def long_contexts():
+    show("", "ungrid", "a call each", "one call", "speed-up", "difference")
+    compare("chronos-bolt", ChronosBoltPipeline, 16, 512, 2048)
     compare("chronos-2", Chronos2Pipeline, 8, 512, 2048)
+
+
+def batch_of(windows, chosen):
+    return windows.locate(chosen).batch(QUANTILE_LEVELS)
 
 
 def on_validation(cases, models):
@@ -106,14 +124,11 @@ def on_validation(cases, models):
         drawn = np.random.default_rng(0).permutation(len(training.validation))[:count]
         windows = training.validation.take(np.sort(drawn))
         targets = Targets.of(windows, training.statistics.divisor())
+        gather = partial(batch_of, windows)
         show(f"{path}, {lookback} to {horizon}", "ISE", "CRPS", "coverage", "processor")
         for label, model in models.items():
             model.fit(training)
-            started = time.process_time()
-            answer = predict_windows(
-                model, windows, lambda chosen, w=windows: w.locate(chosen).batch(QUANTILE_LEVELS)
-            )
-            seconds = time.process_time() - started
+            seconds, answer = timed(partial(predict_windows, model, windows, gather))
             answer, _ = fill_declined(answer, targets, training.statistics.mean)
             scores = (metric.score(targets, answer, "window") for metric in METRICS.values())
             show(f"  {label}", *(f"{score:.3f}" for score in scores), f"{seconds:.1f} s")
@@ -151,6 +166,13 @@ def epa_air():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    parts = {"speed": speed, "horizons": horizons, "grids": grids, "epa-air": epa_air}
+    torch.set_num_threads(1)  # Then processor time is what an idle machine would take.
+    parts = {
+        "speed": speed,
+        "long-contexts": long_contexts,
+        "horizons": horizons,
+        "grids": grids,
+        "epa-air": epa_air,
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -57,8 +57,8 @@ def test_crps_is_exact_for_the_distribution_of_the_quantiles(targets, percents, 
 
 
 def test_the_true_distribution_wins_and_its_crps_is_near_the_closed_form():
-    frame = pd.DataFrame({"time": np.arange(100_000.0)})
-    frame["value"] = np.random.default_rng(0).permutation(norm.ppf((frame["time"] + 0.5) / 1e5))
+    values = np.tile(norm.ppf((np.arange(1000) + 0.5) / 1000), 10)  # The same in every part.
+    frame = pd.DataFrame({"time": np.arange(len(values)), "value": values})
     models = {"true": Normal(1), "narrow": Normal(0.5), "wide": Normal(2), "point": "mean"}
     metrics = ["crps", "interval-coverage"]
     result = ungrid.evaluate(frame, ungrid.Forecast(9, 1000), models, metrics=metrics, scale="none")

@@ -32,14 +32,13 @@ def test_version_1_gives_the_forecasters_distribution(torch, tiny_moirai, patch)
     filled, parameters = np.interp(np.arange(-63, 1), *series[:2]), []
 
     def keep(_, given, found):
-        parameters.append(found)
+        parameters.append(tree_map(lambda part: part[:, 64 // patch :], found))
 
     with network.param_proj.register_forward_hook(keep), torch.no_grad():
         draws = theirs(*inputs(torch, cells, filled), num_samples=1000)[0].numpy()
     with model.network().param_proj.register_forward_hook(keep):
         quantiles = model.predict(batch_of([series], 10)).quantiles
-    ahead = [tree_map(lambda part: part[:, 64 // patch :], found) for found in parameters]
-    torch.testing.assert_close(*ahead, atol=1e-3, rtol=0)
+    torch.testing.assert_close(*parameters, atol=1e-3, rtol=0)
     # The mixture has point masses, so a level lies between the shares below and up to its quantile.
     below, up_to = ((draws[:, :, None] < quantiles + s).mean(axis=0) for s in (-0.01, 0.01))
     assert (below - 0.06 < DECILES).all()

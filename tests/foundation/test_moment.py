@@ -1,6 +1,7 @@
 """MOMENT against the model that sktime carries, on a tiny checkpoint."""
 
 import pickle
+import shutil
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -104,6 +105,23 @@ def test_fine_tuning_learns_within_its_cap_and_leaves_the_shared_weights(moment,
     batch = batch_of([regular(48, 12)], 12)
     copy = pickle.loads(pickle.dumps(tuned))
     np.testing.assert_array_equal(copy.predict(batch).point, tuned.predict(batch).point)
+
+
+def test_a_tuned_model_is_saved_and_refuses_other_weights(tiny_moment, cycle, tmp_path):
+    weights = shutil.copytree(tiny_moment[0], tmp_path / "weights")
+    model = make_model("moment(epochs=1, max_series=32, learning_rate=0.01)", weights=weights)
+    ungrid.evaluate(cycle, ungrid.Forecast(48, 12), [model])
+    assert model.tuned
+    model.save(tmp_path / "saved")
+    batch, loaded = batch_of([regular(48, 12)], 12), type(model).load(tmp_path / "saved")
+    np.testing.assert_array_equal(loaded.predict(batch).point, model.predict(batch).point)
+    with pytest.raises(ungrid.UngridError, match="Cannot load a Moment"):
+        type(model).load(weights)
+    file = weights / "model.safetensors"
+    (tmp_path / "other").write_bytes(file.read_bytes()[:-4] + bytes(4))
+    (tmp_path / "other").replace(file)
+    with pytest.raises(ungrid.UngridError, match="have changed"):
+        type(model).load(tmp_path / "saved")
 
 
 def test_tuning_that_does_harm_is_not_kept(moment, cycle):

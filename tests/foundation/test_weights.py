@@ -29,9 +29,11 @@ def test_a_local_folder_gives_the_same_forecast(bolt_copy):
     assert local.describe()["revision"].startswith("sha256:")
 
 
-def test_a_recorded_revision_loads_the_same_weights():
+def test_a_saved_model_is_pinned_to_its_revision(tmp_path):
     model = real("chronos-bolt-tiny")
-    pinned = make_model("chronos-bolt-tiny", revision=model.describe()["revision"])
+    model.save(tmp_path)
+    pinned = type(model).load(tmp_path)
+    assert pinned.revision == model.describe()["revision"]
     assert pinned.network() is model.network()
 
 

@@ -1,16 +1,20 @@
 """The path that every foundation model takes: grid, standardise, batch, forecast, read off."""
 
+import json
 import os
 import threading
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
 
 from ungrid.errors import UngridError
 from ungrid.kernels import Floats, Ints
@@ -28,6 +32,7 @@ from ungrid.ragged import rows_of
 from ungrid.tasks.batch import Batch, Prediction
 
 MAX_WINDOW_CELLS = 2_000_000
+_SETTINGS, _TUNED = "settings.json", "tuned.safetensors"
 _BATCH_CELLS = {"cpu": 2**15, "accelerator": 2**19}
 
 # Models share their networks, and sampling borrows torch's one generator.
@@ -79,6 +84,7 @@ class FoundationModel(Model):
         max_ahead: Lengthen an automatic step until this many reach the horizon's end.
         sees_horizon: Whether the network's answer depends on how far it is asked to go. It is then
             always asked for the whole horizon, so that no query changes the answer to another.
+        tuned: The parameters that fine-tuning has replaced, or None while it is still to come.
     """
 
     default_weights: ClassVar[str]
@@ -95,6 +101,7 @@ class FoundationModel(Model):
     max_ahead: int | None = None
 
     def __post_init__(self) -> None:
+        self.tuned: dict[str, torch.Tensor] | None = {}
         if not isinstance(self.weights, str | os.PathLike | None) or self.weights == "":
             raise UngridError(f"The weights must be a Hub name or a folder, not {self.weights!r}.")
         self.weights = os.fspath(self.weights or self.default_weights)
@@ -143,13 +150,40 @@ class FoundationModel(Model):
     def describe(self) -> dict[str, Any]:
         """The settings, with the weights' revision and the device and limits that apply."""
         options = self.grid_options(self.limits(self.network()))
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {
+        return asdict(self) | {
             "revision": self._checkpoint().revision,
             "device": choose_device(self.device),
             "step": "each series' own pace" if self.step is None else str(self.step),
             "max_context": options.max_context,
             "max_ahead": options.max_ahead,
         }
+
+    def save(self, folder: str | Path) -> None:
+        """Write the settings, the weights' revision and whatever was tuned, but not the weights."""
+        if self.tuned is None:
+            raise UngridError("A model with epochs must be fitted before it is saved.")
+        saved = {"model": type(self).__name__, "settings": asdict(self), "seed": self.seed}
+        text = json.dumps(saved | {"revision": self._checkpoint().revision}, default=str, indent=2)
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        save_file(self.tuned, Path(folder, _TUNED))
+        Path(folder, _SETTINGS).write_text(text, encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: str | Path, device: str | None = None) -> Self:
+        """A model that `save` wrote, on the very weights that it had."""
+        try:
+            saved = json.loads(Path(folder, _SETTINGS).read_text(encoding="utf-8"))
+            if saved["model"] != cls.__name__:
+                raise ValueError(f"it holds a {saved['model']}")
+            model = cls(**saved["settings"] | {"device": device})
+            model.seed, model.tuned = saved["seed"], load_file(Path(folder, _TUNED))
+            if not saved["revision"].startswith("sha256:"):
+                model.revision = saved["revision"]
+        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+            raise UngridError(f"Cannot load a {cls.__name__} from {folder}: {error}.") from None
+        if model._checkpoint().revision != saved["revision"]:
+            raise UngridError(f"The weights in {model.weights} have changed since it was saved.")
+        return model
 
     def grid_options(self, limits: Limits) -> GridOptions:
         """The user's grid, within the network's limits."""

@@ -66,7 +66,7 @@ class Moment(FoundationModel):
         if not isinstance(rate := self.learning_rate, int | float) or not 0 < rate < math.inf:
             raise UngridError(f"learning_rate must be a positive number, not {rate!r}.")
         self.needs_validation = self.epochs > 0
-        self._tuned: Parameters | None = None if self.epochs else {}
+        self.tuned = None if self.epochs else {}
         self._record: dict[str, Any] = {}
 
     @staticmethod
@@ -105,7 +105,7 @@ class Moment(FoundationModel):
             if name.startswith(_TUNED_PARTS[self.tune]) and "embed_tokens" not in name
         }
         with EXCLUSIVE:
-            self._tuned, best_epoch = tune(
+            self.tuned, best_epoch = tune(
                 lambda parameters, cells, gap: _reconstruct(network, parameters, cells, gap),
                 start,
                 (train, validation),
@@ -120,11 +120,11 @@ class Moment(FoundationModel):
         }
 
     def predict(self, batch: Batch) -> Prediction:
-        if self._tuned is None:
+        if self.tuned is None:
             raise UngridError("With epochs, 'moment' must be fitted before it predicts.")
         network, point = self.network(), np.full(len(batch.query_time), np.nan)
         device = choose_device(self.device)
-        tuned = {name: tensor.to(device) for name, tensor in self._tuned.items()}
+        tuned = {name: tensor.to(device) for name, tensor in self.tuned.items()}
         with EXCLUSIVE, torch.no_grad():
             for frames, queries in self._frames(batch):
                 filled, varies = np.zeros(frames.gap.shape), frames.cells.scale > 0

@@ -62,7 +62,7 @@ def evaluate(
     A model that raises is listed in `result.failures`, with a warning, and the others' results are
     kept. If every model fails, the first error is raised as an `UngridError`.
     """
-    made, measures = make_models(models), make_metrics(metrics)
+    made, measures = make_models(models, task.name), make_metrics(metrics)
     check_aggregation(aggregation)
     if batch_size is not None and batch_size < 1:
         raise UngridError(f"The batch size must be at least 1, not {batch_size}.")

@@ -5,24 +5,25 @@ from __future__ import annotations
 import hashlib
 import time
 from collections.abc import Mapping, Sequence
-from copy import copy
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 import numpy as np
 
-from ungrid.errors import UngridError
+from ungrid.errors import UngridError, counted
 from ungrid.evaluation.experiment import Experiment, Run, fill_declined, predict_windows
 from ungrid.evaluation.meter import MemoryMeter, environment, version_of
+from ungrid.evaluation.points import PointsKept
 from ungrid.evaluation.specs import make_metrics, make_model, parse_spec
 from ungrid.evaluation.store.keys import key_of
 from ungrid.metrics import Targets
-from ungrid.models.protocol import Model
+from ungrid.models.protocol import Model, Training, check_task
 from ungrid.progress import working_on
 from ungrid.registry import find
 
@@ -36,6 +37,7 @@ class JobRun(Run):
     Attributes:
         peak_memory: The most bytes that the process held during the job.
         added_memory: How many of them it did not hold before.
+        without_quantiles: At how many targets the point forecast stands for the quantiles.
         trials: For each point of the grid, its `parameters`, its validation `score` or its
             `error`, and whether it was `chosen`.
         warnings: What the model warned of.
@@ -44,6 +46,7 @@ class JobRun(Run):
     seed: int = 0
     peak_memory: int = 0
     added_memory: int = 0
+    without_quantiles: int = 0
     trials: Sequence[Mapping[str, Any]] = ()
     warnings: Sequence[str] = ()
     environment: Mapping[str, Any] = field(default_factory=dict)
@@ -57,6 +60,9 @@ class JobRun(Run):
                 sentences.append(f"{point} was chosen on validation.")
             elif "error" in trial:
                 sentences.append(f"{point} could not be tried: {trial['error']}")
+        if self.without_quantiles:
+            targets = counted(self.without_quantiles, "target")
+            sentences.append(f"no quantiles for {targets}, where its point forecast stands in.")
         return [*sentences, *self.warnings]
 
 
@@ -70,6 +76,7 @@ class Job:
         levels: The quantiles to ask for.
         grid: Values to try for some parameters. The best on the validation windows is tested.
         select_by: The metric and the aggregation that judge them.
+        own: A user's class, object or function, in place of `spec`. Each job gets a copy.
     """
 
     name: str
@@ -79,6 +86,7 @@ class Job:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     select_by: tuple[str, str] = ("ise", "window")
+    own: Any = None
 
     def settings(self) -> dict[str, Any]:
         """Everything but the task and the seed that decides the predictions."""
@@ -103,32 +111,41 @@ class Job:
 
     def make(self, point: Mapping[str, Any] = {}) -> Model:
         """A new model at one point of the grid."""
-        return make_model(self.spec, **{**self.parameters, **point})
+        return make_model(self.spec or deepcopy(self.own), **{**self.parameters, **point})
 
 
 def perform(
     experiment: Experiment, job: Job, model: Model | None = None, batch_size: int | None = None
 ) -> JobRun:
     """Fit and predict. `model` is the job's model, if it is made already."""
-    experiment = copy(experiment)
-    experiment.training = replace(experiment.training, seed=job.seed)
+    training = replace(experiment.training, seed=job.seed)
     trials: list[dict[str, Any]] = []
     if model is None and not job.grid:
         model = job.make()
+    if model is not None:
+        check_task(model, experiment.setup["task"])  # Before a long fit.
     with MemoryMeter() as memory:
+        started = time.perf_counter()
         if model is None:
-            started = time.perf_counter()
-            model, trials = _select(experiment, job)
-            fitted = time.perf_counter()
-            answer = experiment.predict(model, job.name, job.levels, batch_size)
-            run = Run(*answer, fitted - started, time.perf_counter() - fitted, model.describe())
+            model, trials = _select(training, experiment.targets, job)
         else:
-            run = experiment.run(model, job.name, job.levels, batch_size)
+            with working_on(f"Fitting {job.name}"):
+                model.fit(training)
+        fitted, asked = time.perf_counter(), PointsKept(model)
+        prediction, declined = experiment.predict(
+            cast(Model, asked), job.name, job.levels, batch_size
+        )
+        finished = time.perf_counter()
     return JobRun(
-        **vars(run),
+        prediction,
+        declined,
+        fit_seconds=fitted - started,
+        predict_seconds=finished - fitted,
+        settings=model.describe(),
         seed=job.seed,
         peak_memory=memory.peak,
         added_memory=memory.peak - memory.start,
+        without_quantiles=asked.without_quantiles,
         trials=trials,
         environment=environment(),
     )
@@ -139,15 +156,18 @@ def describe_failure(error: BaseException) -> str:
     return str(error) if isinstance(error, UngridError) else f"{type(error).__name__}: {error}"
 
 
-def _select(experiment: Experiment, job: Job) -> tuple[Model, list[dict[str, Any]]]:
-    """The fitted model that is best on the validation windows, and how each candidate did."""
-    training, windows = experiment.training, experiment.training.validation
+def _select(training: Training, test: Targets, job: Job) -> tuple[Model, list[dict[str, Any]]]:
+    """The fitted model that is best on the validation windows, and how each candidate did.
+
+    It takes only the channels' scales from `test`, and those come from the training part.
+    """
+    windows = training.validation
     if not len(windows):
         raise UngridError(
             "There is no validation window to choose parameters on. Give the validation part a "
             "larger share, or fix the parameters."
         )
-    targets = Targets.of(windows, experiment.targets.scale, experiment.targets.std)
+    targets = Targets.of(windows, test.scale, test.std)
     (metric,) = make_metrics(job.select_by[0]).values()
     levels = job.levels if metric.needs_quantiles else ()
     trials = [{"parameters": point, "chosen": False} for point in job.candidates()]

@@ -27,7 +27,9 @@ Order = Sequence[str] | None
 
 _LOG_ABOVE = 8  # The ratio of the largest value to the smallest, past which an axis is logarithmic.
 _MOST_FORECASTS = 3
-_MOST_POINTS = 400
+_MOST_POINTS = 300
+_FEW_MEGABYTES = 20
+_LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9}
 _HORIZONS_OF_CONTEXT = 3
 
 
@@ -61,11 +63,11 @@ def plot_lead(result: Result, metric: str | None = None, bins: int = 6) -> Figur
 
 def plot_errors(result: Result, weighted: pd.DataFrame, order: Order = None) -> Figure:
     """The weightings and the error by lead time, side by side."""
-    figure = style.figure(11, 3.5)
+    figure = style.figure(11, 3.4)
     left, right = figure.subplots(1, 2)
     draw_weightings(left, weighted, order or list(result.repeats))
     draw_lead(right, result, order=order)
-    return _with_legend(figure)
+    return _laid_out(figure)
 
 
 def plot_cost(result: Result) -> Figure:
@@ -89,6 +91,8 @@ def plot_tradeoff(error: pd.Series, title: str, costs: pd.DataFrame, order: Orde
     style.tidy(time, "Against time", "seconds to fit and predict", title)
     style.tidy(memory, "Against memory", "MB added at the peak")
     _choose_scale(time, "x", seconds)
+    # Below a few megabytes, the meter shows the allocator and not the model.
+    memory.update_datalim([(0, 0), (_FEW_MEGABYTES, 0)], updatey=False)
     _choose_scale(time, "y", error)
     return _with_legend(figure)
 
@@ -125,7 +129,7 @@ def plot_forecasts(
     examples = list(result.backdrop.examples.groupby("series", sort=False))
     columns = min(len(examples), 3)
     lines = -(-len(examples) // columns)
-    figure = style.figure(11, 0.5 + 2.3 * lines)
+    figure = style.figure(11, 0.4 + 2.3 * lines)
     per_unit, unit = _lead_unit(targets)
     banded = next((model for model in shown if runs[model].prediction.quantiles is not None), None)
     for place, (series, context) in enumerate(examples):
@@ -136,7 +140,7 @@ def plot_forecasts(
         # A long lookback would squeeze the forecast out of sight.
         recent = context[context["lead"] >= -_HORIZONS_OF_CONTEXT * targets.horizon[window]]
         recent = _thinned((recent if len(recent) > 2 else context.tail(8)).to_numpy())
-        dots = {"linestyle": "", "marker": ".", "markersize": 3.5 if len(rows) < 100 else 2.2}
+        dots = {"linestyle": "", "marker": ".", "mew": 0, "markersize": 6 if len(rows) < 100 else 4}
         axes.axvline(0, color=style.INK, linewidth=0.7, linestyle=":")
         axes.plot(recent[:, 1] / per_unit, recent[:, 2], color="#9AA3AD", label="context", **dots)
         axes.plot(lead, targets.y[rows], color="black", label="observed", zorder=3, **dots)
@@ -156,7 +160,7 @@ def plot_forecasts(
         style.tidy(axes, x=f"time from the cutoff{unit}" if last_line else "", grid=False)
         axes.set_title(label(name), loc="right", fontsize=9.5, color=style.INK)
         axes.locator_params(nbins=4)
-    return _with_legend(figure, below=True)
+    return _laid_out(figure)
 
 
 def draw_weightings(axes: Axes, scores: pd.DataFrame, order: Order) -> None:
@@ -227,10 +231,22 @@ def _choose_scale(axes: Axes, which: str, values: pd.Series | pd.DataFrame) -> N
         axis.set_minor_locator(NullLocator())
 
 
-def _with_legend(figure: Figure, below: bool = False) -> Figure:
+def _with_legend(figure: Figure) -> Figure:
     handles, names = figure.axes[0].get_legend_handles_labels()
     if handles:
-        place = "outside lower center" if below else "outside right upper"
-        columns = min(len(names), 6) if below else len(names) // 16 + 1
-        figure.legend(handles, names, loc=place, ncols=columns, frameon=False, fontsize=9)
+        columns = len(names) // 16 + 1
+        figure.legend(handles, names, loc="outside right upper", ncols=columns, **_LEGEND)
+    return figure
+
+
+def _laid_out(figure: Figure) -> Figure:
+    """Fixed margins, with a legend below. A page has these for each task, and fitting is slow."""
+    handles, names = figure.axes[0].get_legend_handles_labels()
+    width, height = figure.get_size_inches()
+    columns = min(int(width / (0.7 + 0.07 * max(map(len, names)))), len(names))
+    legend = 0.1 + 0.21 * -(-len(names) // columns)
+    figure.set_layout_engine(None)
+    figure.set_figheight(height := height + legend)
+    figure.subplots_adjust(0.065, (legend + 0.5) / height, 0.985, 1 - 0.3 / height, 0.22, 0.36)
+    figure.legend(handles, names, loc="lower center", ncols=columns, **_LEGEND)
     return figure

@@ -14,6 +14,12 @@ from ungrid.cli.reading import with_reading_options
 def command(
     data: options.Data,
     reading: dict[str, Any],
+    task: Annotated[
+        str,
+        typer.Option(
+            metavar="KIND", help="forecast, imputation, causal-imputation or cross-modal."
+        ),
+    ] = "forecast",
     lookback: options.Lookback = None,
     horizon: options.Horizon = None,
     stride: options.Stride = None,
@@ -44,19 +50,20 @@ def command(
     from ungrid.evaluation.specs import make_metrics, make_models
     from ungrid.progress import show_progress
     from ungrid.report.terminal import print_breakdown, print_result
-    from ungrid.tasks.forecast import Forecast
+    from ungrid.tasks.kinds import task_kind
 
     # Before the data, so that a misspelt name is refused at once.
-    make_models(model)
+    kind = task_kind(task)
+    make_models(model, task)
     check_breakdowns(by := by or [])
     metrics = make_metrics(metric)
     parts = options.make_split(split, fractions, order)
     with show_progress():
         observations = options.read_data(data, reading)
-        task = Forecast(*options.require_lengths(observations, lookback, horizon), stride, target)
+        lengths = options.require_lengths(observations, lookback, horizon)
         result = evaluate(
             observations,
-            task,
+            kind(*lengths, stride, target),
             model,
             split=parts,
             metrics=metrics,

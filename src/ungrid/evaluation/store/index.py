@@ -111,12 +111,18 @@ def merge(indexes: list[Index], suite: str | None = None) -> Index:
     meaning: dict[str, str] = {}
     for run in runs:
         for task in run.tasks:
-            meaning |= {name: model.settings for name, model in task.models.items()}
+            if run.defined is not None:  # Separate calls of `evaluate` may reuse a name.
+                meaning |= {name: model.settings for name, model in task.models.items()}
             if run.defined is None or run.defined.get(task.name) == defined.get(task.name):
                 tasks[task.name] = _later(tasks.get(task.name), task)
     order = {name: place for place, name in enumerate(defined)}
     current = [
-        replace(task, models={n: m for n, m in task.models.items() if m.settings == meaning[n]})
+        replace(
+            task,
+            models={
+                n: m for n, m in task.models.items() if m.settings == meaning.get(n, m.settings)
+            },
+        )
         for task in sorted(tasks.values(), key=lambda task: order.get(task.name, len(order)))
     ]
     return replace(runs[-1], tasks=current)

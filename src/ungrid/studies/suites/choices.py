@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from math import prod
 from typing import Annotated, Any, ClassVar, Self
 
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ungrid.builtin.core import BASELINES
 from ungrid.errors import UngridError, listed, unknown_name
 from ungrid.evaluation.jobs import Job
-from ungrid.evaluation.specs import make_models, parse_spec
+from ungrid.evaluation.specs import _named, make_models, parse_spec
 
 MAX_GRID_POINTS = 10_000
 _DETERMINISTIC = {
@@ -107,13 +108,51 @@ class ModelChoice(Parameters):
         return parse_spec(self.name)[0].lower() in _DETERMINISTIC
 
 
+@dataclass(frozen=True)
+class OwnModel:
+    """A user's class, object or function, from Python. It runs with every seed, each time."""
+
+    title: str
+    model: Any
+
+    def jobs(
+        self,
+        dataset: str | None,
+        seeds: Sequence[int],
+        levels: tuple[float, ...],
+        select_by: tuple[str, str],
+    ) -> list[Job]:
+        """Its jobs on each task of any dataset."""
+        return [Job(self.title, None, seed, levels, own=self.model) for seed in seeds]
+
+    def check(self, make: bool) -> None:
+        """Refuse what is no model."""
+        make_models({self.title: self.model})
+
+
+Choice = ModelChoice | OwnModel
+
+
+def choose_models(own: Sequence[ModelChoice], given: Any) -> list[Choice]:
+    """A suite's `own` models, or those `given` as to `evaluate`. Its own keep their grids."""
+    known = {model.title: model for model in own}
+    chosen: list[Choice] = []
+    for label, spec in _named(given or list(known), "model").items():
+        if not isinstance(spec, str):
+            chosen.append(OwnModel(label, spec))
+        else:
+            model = known.get(spec) or ModelChoice(name=spec)
+            chosen.append(model.model_copy(update={"label": label}))
+    return chosen
+
+
 def baselines() -> list[ModelChoice]:
     """The models of a suite that names none."""
     return [ModelChoice(name=entry.name) for entry in BASELINES]
 
 
-def check_keys(given: Iterable[str], known: Sequence[str]) -> None:
+def check_keys(given: Iterable[str], known: Sequence[str], kind: str = "key") -> None:
     """Refuse a misspelt key, which would otherwise leave a default in force unseen."""
     for key in given:
         if key not in known:
-            raise unknown_name("key", key, known)
+            raise unknown_name(kind, key, known)

@@ -9,15 +9,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ungrid.errors import UngridError, counted, listed, unknown_name
 from ungrid.evaluation import ranking
+from ungrid.evaluation.bootstrap import margins
 from ungrid.evaluation.result import Result
 from ungrid.evaluation.specs import make_metrics
 from ungrid.evaluation.store.entries import StoredTask
 from ungrid.evaluation.store.reading import Saved
-from ungrid.metrics.metric import check_aggregation
+from ungrid.kernels import Floats
+from ungrid.metrics.metric import Metric, check_aggregation
 from ungrid.progress import working_on
 from ungrid.studies.suites.suite import STANDARDIZED
 
@@ -62,9 +65,10 @@ class SuiteResult:
         self.models = list(dict.fromkeys(m for task in self._ran.values() for m in task.models))
         if reference is not None and reference not in self.models:
             raise unknown_name("reference model", reference, self.models)
-        wanted = reference or index.reference or "locf"
-        self.reference = wanted if wanted in self.models else None
+        wanted = (reference, index.reference, "locf")
+        self.reference = next((model for model in wanted if model in self.models), None)
         self._scored: dict[str, TaskScores] = {}
+        self._standings: dict[str, pd.DataFrame] = {}
 
     @classmethod
     def load(
@@ -123,9 +127,22 @@ class SuiteResult:
         return pd.DataFrame(rows).T.reindex(columns=self.models).rename_axis("task")
 
     def standings(self, metric: str | None = None) -> pd.DataFrame:
-        """A row for each model, best first. A model ranks last on a task that it lacks."""
+        """A row for each model, best first. A model ranks last on a task that it lacks.
+
+        The interval of `relative_error` resamples datasets, since one's tasks share their data.
+        """
         name = self._metric_name(metric)
-        return ranking.standings(self.table(name), self.metrics[name], self.reference)
+        if name not in self._standings:
+            table, measure = self.table(name), self.metrics[name]
+            found = ranking.standings(table, measure, self.reference)
+            if self.reference is not None:
+                errors = found["relative_error"]
+                moves = self._moves(table[found.index], measure, errors)
+                found[["relative_low", "relative_high"]] = (
+                    errors.to_numpy() * np.exp(margins(moves))
+                ).T
+            self._standings[name] = found
+        return self._standings[name].copy()
 
     @property
     def costs(self) -> pd.DataFrame:
@@ -195,6 +212,16 @@ class SuiteResult:
     def __repr__(self) -> str:
         table = self.standings().to_string(float_format="{:.4g}".format) if self.tasks else ""
         return "\n".join([table, "", *self.account()]).strip()
+
+    def _moves(self, table: pd.DataFrame, metric: Metric, overall: pd.Series) -> Floats:
+        """How far each dataset (a row) moves the log of each model's relative error."""
+        rows, tasks = [], 0
+        for _, part in table.groupby(self.dataset_of):
+            errors = ranking.relative_error(part, str(self.reference), metric)
+            if count := len(part.dropna(how="all")) - errors.attrs["tasks_left_out"]:
+                rows.append(count * np.log(errors / overall))
+                tasks += count
+        return np.array(rows).reshape(-1, len(overall)) / max(tasks, 1)
 
     def _summary(self, task: str) -> dict[str, Any]:
         if task in self.scored:

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +23,11 @@ from ungrid.evaluation.store.folder import Store, StoreError
 from ungrid.evaluation.store.index import Index, TaskEntry
 from ungrid.evaluation.store.keys import data_hash, task_key
 from ungrid.evaluation.store.reading import Saved
+from ungrid.io.options import ReadOptions, several
 from ungrid.observations.set import ObservationSet
 from ungrid.progress import working_on
 from ungrid.ragged import reduce_segments, spread
-from ungrid.studies.suites.choices import ModelChoice
+from ungrid.studies.suites.choices import Choice, choose_models
 from ungrid.studies.suites.dispatch import Dispatcher, Pending
 from ungrid.studies.suites.results import SuiteResult
 from ungrid.studies.suites.suite import DatasetTable, Suite, SuiteTask, load_suite
@@ -42,7 +44,7 @@ def run_suite(
     out: str | os.PathLike[str],
     *,
     data: str | os.PathLike[str] | None = None,
-    models: Sequence[str] | None = None,
+    models: Any = None,
     datasets: Sequence[str] | None = None,
     metrics: Sequence[str] | None = None,
     standardize_samples: bool = False,
@@ -58,7 +60,8 @@ def run_suite(
     Args:
         suite: The name of a shipped suite, or a TOML file.
         data: The folder of the named datasets; by default UNGRID_DATA, or else they are downloaded.
-        models: Replaces the suite's list.
+        models: Replaces the suite's list. It takes what `evaluate` takes, but only the jobs of
+            models that are given by name can be resumed.
         datasets: Replaces the suite's list.
         metrics: Replaces the suite's list.
         standardize_samples: Z-score each sample over its whole span, test values included.
@@ -69,7 +72,7 @@ def run_suite(
     suite = suite if isinstance(suite, Suite) else load_suite(suite)
     if standardize_samples:
         suite = suite.standardized()
-    chosen, choices = suite.choose_datasets(datasets), suite.choose_models(models)
+    chosen, choices = suite.choose_datasets(several(datasets)), choose_models(suite.models, models)
     names = list(make_metrics(metrics or suite.metrics))
     for choice in choices:
         choice.check(make=scheduler is None)  # A cluster may have extras that this machine lacks.
@@ -111,7 +114,7 @@ class _Planner:
     """Finds the jobs that a store lacks, and notes all of them in the run's index."""
 
     def __init__(
-        self, suite: Suite, models: list[ModelChoice], store: Store, index: Index, root: Path | None
+        self, suite: Suite, models: list[Choice], store: Store, index: Index, root: Path | None
     ) -> None:
         self._suite, self._models, self._store, self._index = suite, models, store, index
         self._root, self._entries = root, {entry.name: entry for entry in index.tasks}
@@ -142,8 +145,10 @@ class _Planner:
 
     def _read(self, dataset: DatasetTable) -> ObservationSet:
         with working_on(f"Reading {dataset.name}"):
-            source = dataset.path or sources.load_dataset(dataset.name, self._root)
-            data = sources.read(source, **dataset.read)
+            if dataset.path is None:
+                data = sources.load_dataset(dataset.name, self._root, ReadOptions(**dataset.read))
+            else:
+                data = sources.read(dataset.path, **dataset.read)
         if self._suite.setting(dataset, "standardize_samples"):
             return standardize_by_sample(data)
         return data
@@ -175,7 +180,7 @@ class _Planner:
         self.reused += sum(len(model.jobs) for model in listed.values()) - len(missing)
         return pending
 
-    def _jobs(self, model: ModelChoice, dataset: str | None) -> list[Job]:
+    def _jobs(self, model: Choice, dataset: str | None) -> list[Job]:
         suite = self._suite
         return model.jobs(
             dataset, suite.seeds, suite.quantiles, (suite.select_by, suite.aggregation)

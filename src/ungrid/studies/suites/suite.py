@@ -22,11 +22,11 @@ from ungrid.metrics.metric import check_aggregation
 from ungrid.studies.suites.choices import ModelChoice, Table, baselines, check_keys
 from ungrid.studies.suites.shipped import shipped_suites
 from ungrid.tasks.forecast import Forecast
+from ungrid.tasks.kinds import task_kind
 from ungrid.tasks.scaling import SCALES
 from ungrid.tasks.splits import Split
 from ungrid.tasks.task import Task
 
-TASK_KINDS: dict[str, Any] = {kind.name: kind for kind in (Forecast,)}
 STANDARDIZED = "z-scored by sample"
 
 Seed = Annotated[int, Field(ge=0, strict=True)]
@@ -61,18 +61,19 @@ class TaskTable(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.kind not in TASK_KINDS:
-            raise unknown_name("kind of task", self.kind, TASK_KINDS)
-        given, known = self.model_extra or {}, fields(TASK_KINDS[self.kind])
+        given, known = self.model_extra or {}, fields(task_kind(self.kind))
         check_keys(given, ["kind", "name", *(field.name for field in known)])
         if lacking := [f.name for f in known if f.default is MISSING and f.name not in given]:
             raise UngridError(f"A {self.kind} task needs {listed(lacking)}.")
-        if not self.tasks():
-            raise UngridError("Give at least one horizon.")
+        try:
+            if not self.tasks():
+                raise UngridError("Give at least one horizon.")
+        except TypeError as error:
+            raise UngridError(f"A value has the wrong type: {error}.") from None
         return self
 
     def tasks(self) -> list[Task]:
-        given, kind = self.model_extra or {}, TASK_KINDS[self.kind]
+        given, kind = self.model_extra or {}, task_kind(self.kind)
         if "horizon" not in given:
             return [kind(**given)]
         return [kind(**given | {"horizon": horizon}) for horizon in several(given["horizon"])]
@@ -144,8 +145,7 @@ class Suite(Treatment):
         _check_distinct("model", [model.title for model in self.models], "Give one a label")
         _check_distinct("dataset", [dataset.name for dataset in self.datasets], "Rename one")
         for model in self.models:
-            if not self.tasks:  # Otherwise --dataset may name any other.
-                check_keys(model.on, [dataset.name for dataset in self.datasets])
+            check_keys(model.on, [dataset.name for dataset in self.datasets], "dataset")
         tasks = [task.name for dataset in self.datasets for task in self.tasks_of(dataset)]
         _check_distinct("task", tasks, "Give one a name")
         return self
@@ -204,11 +204,6 @@ class Suite(Treatment):
         if not chosen:
             raise UngridError("The suite has no dataset. Add [[datasets]], or give --dataset.")
         return list(chosen.values())
-
-    def choose_models(self, names: Sequence[str] | None) -> list[ModelChoice]:
-        """The suite's models, or those named. One of the suite's keeps its parameters and grid."""
-        own = {model.title: model for model in self.models}
-        return [own.get(name) or ModelChoice(name=name) for name in dict.fromkeys(names or own)]
 
 
 def load_suite(source: str | os.PathLike[str]) -> Suite:

@@ -11,6 +11,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import Future
 from contextlib import redirect_stdout, suppress
@@ -22,6 +23,7 @@ import psutil
 from ungrid.errors import UngridError, UngridWarning
 from ungrid.evaluation.experiment import Experiment
 from ungrid.evaluation.jobs import Job, JobRun, describe_failure, perform
+from ungrid.evaluation.meter import version_of
 from ungrid.lazy import needs_extra
 
 # A finished job, or why it failed.
@@ -29,6 +31,7 @@ Outcome = JobRun | str
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _CONNECT_SECONDS = 10
+_WATCH_SECONDS = 0.25
 
 # Random generators, warning filters and the memory meter are the whole process'.
 _one_job_at_a_time = threading.Lock()
@@ -152,8 +155,12 @@ class Cluster(Workers):
     def outcome(self, future: Future[Outcome]) -> Outcome:
         if future.cancelled():
             raise UngridError("The Dask scheduler went away. Finished jobs are saved; run again.")
-        error = future.exception()
-        return future.result() if error is None else describe_failure(error)
+        if (error := future.exception()) is not None:
+            return describe_failure(error)
+        outcome, ours = future.result(), version_of("ungrid")
+        if not isinstance(outcome, str) and outcome.environment["packages"]["ungrid"] != ours:
+            return f"Its worker has another version of ungrid. Install {ours} there."
+        return outcome
 
     def close(self) -> None:
         self._executor.shutdown(wait=False)
@@ -184,7 +191,9 @@ def _follow(parent: int) -> None:
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
-            psutil.Process(parent).wait()
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_WATCH_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -30,6 +30,8 @@ from ungrid_sktime.frames import (
 )
 from ungrid_sktime.horizons import asked_rows
 
+_WINDOWS_WANTED = 256
+
 
 class ModelForecaster(BaseForecaster):
     """What `UngridForecaster` and `OnGrid` share: a history, and a model that is asked about it."""
@@ -196,8 +198,9 @@ class UngridForecaster(ModelForecaster):
             )
         lead = horizon or _third(span)
         lookback = self.lookback or duration_of(data.clock, min(2 * lead, _third(span)))
-        # However short the horizon, there are no more training windows than observations.
-        stride = max(lead, (data.ends - data.starts).sum(dtype=np.float64) // len(data))
+        # Windows overlap if a fold holds few horizons, but never outnumber the observations.
+        total = (data.ends - data.starts).sum(dtype=np.float64)
+        stride = max(min(lead, total // _WINDOWS_WANTED), total // len(data), 1)
         task = Forecast(lookback, duration_of(data.clock, lead), duration_of(data.clock, stride))
         fit_on(model, data, task, self.seed)
         self._lookback = lookback if model.needs_validation else self.lookback

@@ -51,8 +51,12 @@ def times_of(times: pd.Index) -> pd.Index:
     """Times as ungrid takes them. Months, years and business days, being uneven, are counted."""
     if not isinstance(times, pd.PeriodIndex):
         return times
-    is_even = isinstance(times.freq, pd.offsets.Tick | pd.offsets.Week)
-    return times.to_timestamp() if is_even else pd.Index(times.asi8)
+    return times.to_timestamp() if is_even(times.freq) else pd.Index(times.asi8)
+
+
+def is_even(freq: Any) -> bool:
+    """Whether all steps of this frequency are equally long."""
+    return isinstance(freq, pd.offsets.Tick | pd.offsets.Day | pd.offsets.Week)
 
 
 def duration_of(clock: Clock, ticks: Tick) -> pd.Timedelta | float:

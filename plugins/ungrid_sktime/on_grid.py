@@ -15,6 +15,7 @@ from ungrid.observations.clock import Ticks
 from ungrid.observations.durations import Duration
 from ungrid.tasks.batch import Prediction
 from ungrid_sktime.forecaster import ModelForecaster
+from ungrid_sktime.frames import is_even
 from ungrid_sktime.local import LocalModel, NothingFittedError
 
 # Failing on so short a history says nothing against a forecaster.
@@ -68,6 +69,14 @@ class OnGrid(ModelForecaster):
         return super()._check_X_y(X=X, **kwargs)
 
     def _make_model(self, fh: ForecastingHorizon | None) -> LocalModel:
+        freq = getattr(self.cutoff, "freq", None)
+        if self.cutoff.dtype.kind == "M" and freq is not None and not is_even(freq):
+            warnings.warn(
+                f"Steps of {freq.freqstr} differ in length, and the grid's do not. To count in "
+                "such steps, as the forecaster alone would, pass y.to_period().",
+                UngridWarning,
+                stacklevel=2,
+            )
         return LocalModel(self.forecaster, self.step, self.shared, self.fill, self.max_context)
 
     def _ask(

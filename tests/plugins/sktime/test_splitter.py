@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ungrid import UngridError, UngridWarning
+from ungrid_sktime import DurationSplitter
+
+pytestmark = pytest.mark.filterwarnings("ignore::ungrid.UngridWarning")
+
+
+@given(
+    rows=st.lists(st.tuples(st.integers(0, 2), st.integers(0, 40)), min_size=8, max_size=40),
+    lengths=st.tuples(st.integers(1, 9), st.integers(1, 9), st.integers(1, 9)),
+    expanding=st.booleans(),
+    shared=st.booleans(),
+)
+def test_folds_are_those_of_the_definition(rows, lengths, expanding, shared):
+    lookback, horizon, stride = lengths
+    rows = sorted(rows, key=lambda row: row[1])  # Series are interleaved, and times may repeat.
+    sample, time = np.array(rows).T
+    expected = []
+    for back in range(50, -1, -1):
+        train, test = [], []
+        for own in (sample == name for name in np.unique(sample)):
+            cutoff = (time if shared else time[own]).max() - horizon - back * stride
+            past = own & (time <= cutoff) & (expanding | (time >= cutoff - lookback))
+            future = own & (time > cutoff) & (time <= cutoff + horizon)
+            if cutoff >= time[own].min() + lookback and past.any() and future.any():
+                train += np.flatnonzero(past).tolist()
+                test += np.flatnonzero(future).tolist()
+        expected += [(train, test)] * bool(train)
+    folds = DurationSplitter(*lengths, expanding, shared).split(pd.MultiIndex.from_tuples(rows))
+    if expected:
+        assert [(train.tolist(), test.tolist()) for train, test in folds] == expected
+    else:
+        with pytest.raises(UngridError, match="No fold has both"):
+            list(folds)
+
+
+def test_empty_folds_are_skipped_and_counted():
+    y = pd.Series(1.0, [*range(10), *range(30, 40)])
+    with pytest.warns(UngridWarning, match="Left out 5 windows with no training or no test row"):
+        assert DurationSplitter(4, 5).get_n_splits(y) == 2
+    assert DurationSplitter(4, 5, expanding=True).get_n_splits(y) == 3
+
+
+def test_repeated_times_are_averaged():
+    y = pd.Series([1.0, 3.0, 0.0, 4.0, 8.0], [0, 0, 2, 4, 4])
+    with pytest.warns(UngridWarning, match="2 "):
+        ((train, test),) = DurationSplitter(2, 2).split_series(y)
+    assert (train.to_dict(), test.to_dict()) == ({0: 2, 2: 0}, {4: 6})
+
+
+def test_a_channel_that_training_lacks_is_not_tested():
+    y = pd.DataFrame({"a": [1, 2, 3, np.nan], "b": [np.nan, np.nan, 5, 6]}, [0, 2, 3, 4])
+    with pytest.warns(UngridWarning, match="2 test values of a channel"):
+        ((_, test),) = DurationSplitter(2, 2).split_series(y)
+    assert test.stack().to_dict() == {(3, "a"): 3}
+
+
+def test_a_fold_of_a_panel_keeps_nothing_of_the_other_folds(trend, tmp_path):
+    train, test = next(DurationSplitter("3d", "1d").split_series(trend("panel")))
+    assert train.index.levels[-1].max() < test.index.levels[-1].min()
+    train.to_parquet(tmp_path / "train.parquet")
+    assert pd.read_parquet(tmp_path / "train.parquet").equals(train)
+
+
+def test_mistakes_are_named(trend):
+    with pytest.raises(UngridError, match="needs a unit"):
+        DurationSplitter(3, 1).get_n_splits(trend())
+    with pytest.raises(UngridError, match="Choose a longer stride"):
+        DurationSplitter("3d", "1d", stride="1us").get_n_splits(trend())
+    with pytest.raises(UngridError, match="Cannot read horizon"):
+        DurationSplitter("3d", "soon")

@@ -36,18 +36,18 @@ def panel(samples, channels, steps):
 
 
 def overhead(data, task, model):
-    """The best times of stock MSE alone and with CSE beside it, taken in alternation."""
+    """The least CPU time of stock MSE alone and with CSE beside it, taken in alternation."""
     test_data = to_test_data(data, task, step="1h")
     forecasts = list(model(test_data).predict(test_data.input))
     best = [np.inf, np.inf]
-    for _ in range(5):
+    for _ in range(7):
         for with_cse in (False, True):
             test_data.targets._derived.clear()  # Every run pays for CSE's weights,
             vars(test_data.targets).pop("position", None)  # and for the positions behind them.
-            started = time.perf_counter()
+            started = time.process_time()
             metrics = [MSE(), CSE(test_data)] if with_cse else [MSE()]
             evaluate_forecasts(forecasts, test_data=test_data, metrics=metrics)
-            best[with_cse] = min(best[with_cse], time.perf_counter() - started)
+            best[with_cse] = min(best[with_cse], time.process_time() - started)
     return best
 
 

@@ -37,7 +37,7 @@ def find_class(name: str) -> type:
         missing = str(error.name).partition(".")[0]
         package = '"gluonts[torch]"' if missing in ("torch", "lightning") else missing
         raise MissingExtraError(
-            f"{full} needs {missing}, which is not installed. Install it with: pip install {package}"
+            f"{full} needs {missing}. Install it with: pip install {package}"
         ) from error
 
 

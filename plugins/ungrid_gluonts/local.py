@@ -13,7 +13,7 @@ from gluonts.model.predictor import Predictor
 from gluonts.time_feature import get_seasonality
 
 from ungrid.errors import UngridError, UngridWarning, counted
-from ungrid.evaluation.evaluate import describe_failure
+from ungrid.evaluation.jobs import describe_failure
 from ungrid.models.calendar_grid import CalendarGrid
 from ungrid.models.gridded import Gridded, GridOptions, predict_on_grid
 from ungrid.models.protocol import Model, Training
@@ -45,7 +45,7 @@ class PredictorModel(Model):
         **parameters: Any,
     ) -> None:
         self.given = None if isinstance(predictor, type) else predictor
-        self.kind = predictor if self.given is None else type(predictor)
+        self.kind: Any = predictor if self.given is None else type(predictor)
         if self.given is None:
             check_parameters(self.kind, parameters, _SUPPLIED)
         elif parameters:

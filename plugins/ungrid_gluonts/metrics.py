@@ -10,7 +10,7 @@ from gluonts.model.evaluation import BatchForecast
 from gluonts.model.forecast import Forecast
 
 from ungrid.errors import UngridError, counted
-from ungrid.evaluation.evaluate import QUANTILE_LEVELS
+from ungrid.evaluation.jobs import QUANTILE_LEVELS
 from ungrid.evaluation.specs import make_metrics
 from ungrid.kernels import Floats
 from ungrid.metrics import Metric, SeriesMetric

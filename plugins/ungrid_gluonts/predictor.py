@@ -16,7 +16,7 @@ from gluonts.model.estimator import Estimator
 from gluonts.model.predictor import RepresentablePredictor
 
 from ungrid.errors import UngridError, UngridWarning, counted, listed
-from ungrid.evaluation.evaluate import QUANTILE_LEVELS
+from ungrid.evaluation.jobs import QUANTILE_LEVELS
 from ungrid.evaluation.specs import make_model
 from ungrid.evaluation.standalone import fit_on
 from ungrid.kernels import Floats
@@ -59,7 +59,7 @@ class UngridPredictor(RepresentablePredictor):
         check_task(task)
         if not all(0 < level < 1 for level in levels):
             raise UngridError(f"Quantile levels must lie between 0 and 1, not {levels}.")
-        self.prediction_length = prediction_length  # type: ignore[assignment]
+        self.prediction_length = prediction_length
         self.spec, self.task, self.levels = model, task, tuple(sorted(set(levels)))
         self.training_mean = training_mean
         self.model = make_model(model)
@@ -79,9 +79,9 @@ class UngridPredictor(RepresentablePredictor):
             values = answer.point[None]
             if answer.quantiles is not None:
                 values = np.vstack([values, answer.quantiles.T])
-            declined = ~np.isfinite(values).all(axis=0)
+            declined = np.flatnonzero(~np.isfinite(values).all(axis=0))
             values[:, declined] = fallback[request.channel[declined]]
-            if count := int(declined[: request.scored].sum()):
+            if count := int((declined < request.scored).sum()):
                 fate = "are NaN" if np.isnan(values).any() else "hold the training mean"
                 message = f"The model declined {counted(count, 'prediction')}, which {fate}."
                 warnings.warn(message, UngridWarning, stacklevel=2)
@@ -93,12 +93,13 @@ class UngridPredictor(RepresentablePredictor):
     def serialize(self, path: Path) -> None:
         """Write the arguments as JSON and, for a trained model, what its `save` writes."""
         named, kind = isinstance(self.spec, str | type), type(self.model)
-        learnt = kind.fit is not Model.fit and (self.training_mean is not None or not named)
+        learns = getattr(self.model.fit, "__func__", None) is not Model.fit
+        learnt = learns and (self.training_mean is not None or not named)
         if learnt and hasattr(self.model, "save"):
             self.model.save(Path(path) / _MODEL_FOLDER)
         elif learnt and not (kind is Mean and self.training_mean):
             raise UngridError(
-                f"A trained {kind.__name__} has no save and load, so it cannot be serialised. "
+                "This trained model has no save and load, so it cannot be serialised. "
                 "A predictor that is given the model's name can be, and trains itself again."
             )
         elif not named and "<" in getattr(self.spec, "__qualname__", "<"):
@@ -106,7 +107,7 @@ class UngridPredictor(RepresentablePredictor):
                 "Only a name, a class, a module's function or a model with save and load can be "
                 'serialised. Name the model with its parameters, as in "ewma(halflife=2h)".'
             )
-        arguments = dict(self.__init_args__)  # type: ignore[attr-defined]
+        arguments = dict(self.__init_args__)
         if learnt and not named:  # `load` replaces the stand-in.
             arguments["model"] = "locf"
         RepresentablePredictor.serialize(type(self)(**arguments), Path(path))
@@ -162,7 +163,7 @@ class UngridEstimator(Estimator):
         super().__init__()
         check_task(task)
         self.spec, self.task, self.levels, self.seed = model, task, levels, seed
-        self.prediction_length = prediction_length  # type: ignore[assignment]
+        self.prediction_length = prediction_length
 
     def train(
         self, training_data: Dataset, validation_data: Dataset | None = None

@@ -54,7 +54,7 @@ class EstimatorModel(Model):
         max_epochs: int | None = None,
         **parameters: Any,
     ) -> None:
-        self.kind = estimator if isinstance(estimator, type) else type(estimator)
+        self.kind: Any = estimator if isinstance(estimator, type) else type(estimator)
         self.given: Estimator | None = None
         if hasattr(self.kind.__init__, "Model") and estimator is not self.kind:
             # A validated constructor records its arguments, so those left open can be filled in.
@@ -160,7 +160,7 @@ class EstimatorModel(Model):
         if not any(entry["target"].shape[-1] > 1 for entry in entries):
             raise UngridError(
                 "The training part has no series that varies over two steps of the grid, so there "
-                "is nothing to learn from. Choose a shorter step, or a model that needs no training."
+                "is nothing to learn from. Choose a shorter step, or a predictor."
             )
         return entries
 
@@ -191,7 +191,7 @@ class EstimatorModel(Model):
 class _Examples:
     """Random stretches of whole samples, each one lookback and one horizon long.
 
-    From a whole sample, a model would learn to lean on a history and an age that no window gives it.
+    From a whole sample, a model would learn to lean on more history than any window gives it.
     """
 
     samples: list[DataEntry]

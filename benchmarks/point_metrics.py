@@ -1,15 +1,16 @@
 """`ungrid.score` beside utilsforecast, DTW beside dtaidistance, and the cost of intervals.
 
 pip install utilsforecast dtaidistance polars
-python benchmarks/point_metrics.py
+python benchmarks/point_metrics.py [errors] [dtw] [intervals]
 """
 
 import sys
+import tracemalloc
 
 import numpy as np
 import polars as pl
 from dtaidistance import dtw
-from timing import best_of, run_process, show
+from timing import best_of, show
 from utilsforecast import losses
 from utilsforecast.evaluation import evaluate
 
@@ -24,11 +25,6 @@ PEERS = {
     "mape": (losses.mape, 100),
     "smape": (losses.smape, 200),
 }
-ONE_DTW = """
-import numpy as np, pandas as pd, ungrid
-y, m = np.random.default_rng(0).normal(size=(2, {points}))
-ungrid.score(pd.DataFrame(dict(time=np.arange(len(y)), y=y, m=m)), ["dtw"])
-"""
 
 
 def forecasts(windows, points, text_ids=False):
@@ -52,7 +48,7 @@ def against_utilsforecast():
     for windows, points in [(1_000, 128), (39_063, 128), (500_000, 10)]:
         for text_ids in (False, True):
             frame = forecasts(windows, points, text_ids)
-            repeats = 30 if len(frame) < 1e6 else 3
+            repeats = 30 if len(frame) < 1e6 else 2
             ours, scores = best_of(repeats, lambda f=frame: ungrid.score(f, list(PEERS)))
             peer, table = best_of(repeats, lambda f=frame: evaluate(f, functions, agg_fn="mean"))
             expected = dict(zip(table["metric"], table["a"], strict=True))
@@ -83,10 +79,15 @@ def against_dtaidistance():
 
 
 def dtw_memory():
-    show("DTW of one window, as a whole process", "time", "peak memory")
+    show("DTW of one window", "time", "peak memory")
     for points in (500, 5_000, 50_000):
-        seconds, megabytes = run_process(sys.executable, "-c", ONE_DTW.format(points=points))
-        show(f"  {points:,} points", f"{seconds:.2f} s", f"{megabytes:,.0f} MB")
+        frame = forecasts(1, points).drop("b")
+        seconds, _ = best_of(1, lambda f=frame: ungrid.score(f, ["dtw"]))
+        tracemalloc.start()  # It sees what the kernels allocate too.
+        ungrid.score(frame, ["dtw"])
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        show(f"  {points:,} points", f"{seconds:.3f} s", f"{peak / 1e6:.2f} MB")
 
 
 def intervals():
@@ -104,7 +105,11 @@ def intervals():
 
 
 if __name__ == "__main__":
-    dtw_memory()  # First, since a child's peak memory starts from its parent's.
-    against_utilsforecast()
-    against_dtaidistance()
-    intervals()
+    parts = {
+        "errors": [against_utilsforecast],
+        "dtw": [against_dtaidistance, dtw_memory],
+        "intervals": [intervals],
+    }
+    for name in sys.argv[1:] or parts:
+        for part in parts[name]:
+            part()

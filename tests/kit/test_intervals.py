@@ -72,9 +72,8 @@ def test_intervals_cover_the_truth(samples, windows, stride, metric, aggregation
         b = replace(blank, predictions=predictions).intervals(against="a").loc["b"]
         covered += [b.low <= risk[1] <= b.high, b.behind_low <= risk[1] - risk[0] <= b.behind_high]
     score, lead = covered / TRIALS
-    print(
-        f"\n{samples} x {windows}, stride {stride}: {blank.units.describe()}, {score:.1%}, {lead:.1%}"
-    )
+    design = f"{samples} x {windows}, stride {stride}, {blank.units.describe()}"
+    print(f"\n{design}: score {score:.1%}, difference {lead:.1%}")
     assert 0.9 <= score <= 0.98
     assert 0.9 <= lead <= 0.98
 

@@ -217,3 +217,10 @@ def test_pooled_ise_fills_gaps_channel_by_channel_and_is_ise_in_one_window():
     np.testing.assert_allclose(board.by_channel("ise")["m"], [1 / 7, 100 / 7], rtol=0.1)
     alone = ungrid.score(frame.assign(sample=0), ["ise-pooled", "ise"], interval=(0, 1))
     assert alone.iat[0, 0] == alone.iat[0, 1]
+
+
+def test_samples_in_runs_score_the_same_in_any_order(ragged):
+    names, std = ["ise", "ise-pooled", "nmae", "dtw"], {"a": 1, "b": 2, "c": 3}
+    in_runs = ragged.sort_values("sample", key=lambda sample: sample * 5 % 6)
+    found, expected = (ungrid.score(f, names, interval=(0, 1), std=std) for f in (in_runs, ragged))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-12)

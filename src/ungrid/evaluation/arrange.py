@@ -14,7 +14,7 @@ from ungrid.metrics import Targets
 from ungrid.observations.clock import Clock, Ticks
 from ungrid.observations.durations import Duration
 from ungrid.observations.labels import Labels
-from ungrid.ragged import group_rows
+from ungrid.ragged import group_rows, spread
 from ungrid.tasks.batch import Prediction
 
 PerChannel = float | Mapping[Any, float] | None
@@ -39,8 +39,13 @@ def arrange(
     horizon: Duration | None = None,
     fallback: PerChannel = None,
     std: PerChannel = None,
+    *,
+    any_order: bool = False,
 ) -> Arranged:
-    """Sort a table's rows into windows: one for each sample and cutoff. See `ungrid.score`."""
+    """Sort a table's rows into windows: one for each sample and cutoff. See `ungrid.score`.
+
+    Samples are in order of name or, with `any_order`, in whichever order is quickest.
+    """
     if horizon is not None and interval is not None:
         raise UngridError("Give either an interval or a horizon, not both.")
     if horizon is not None and table.cutoff is None:
@@ -49,6 +54,8 @@ def arrange(
     channels = pd.Index(["value"]) if table.channel is None else table.channel.names
     cutoffs = None if table.cutoff is None else Labels.of(table.cutoff, "cutoff")
     key = np.zeros(len(table.y), np.int64) if table.sample is None else table.sample.codes
+    if any_order:
+        key, samples = _as_they_come(key, samples)
     for labels in (cutoffs, table.channel):
         if labels is not None:
             key = key * len(labels.names) + labels.codes
@@ -102,6 +109,18 @@ class _Spans(NamedTuple):
     first: Ticks
     last: Ticks
     most_targets: Ints
+
+
+def _as_they_come(codes: Ints, names: pd.Index) -> tuple[Ints, pd.Index]:
+    """Number samples by their place if each is one run of rows, so that no column is copied."""
+    changes = codes[1:] != codes[:-1]
+    if len(names) < 2 or np.count_nonzero(changes) != len(names) - 1:
+        return codes, names
+    offsets = np.concatenate([[0], np.flatnonzero(changes) + 1, [len(codes)]])
+    order, places = codes[offsets[:-1]], np.arange(len(names))
+    if (order == places).all() or np.bincount(order).max() > 1:
+        return codes, names
+    return spread(places, offsets), names[order]
 
 
 def _observed_rows(y: Floats, columns: list[Any]) -> list[Any]:

@@ -71,7 +71,16 @@ def score(
         left out or assumed is said in a warning, and counted in `attrs`.
     """
     scored = score_table(
-        frame, metrics, interval, horizon, models, aggregation, fallback, std=std, **columns
+        frame,
+        metrics,
+        interval,
+        horizon,
+        models,
+        aggregation,
+        fallback,
+        std=std,
+        any_order=True,
+        **columns,
     )
     scores = scored.leaderboard.scores
     for sentence in [*scored.account, *scored.leaderboard.omissions()]:
@@ -95,15 +104,16 @@ def score_table(
     fallback: PerChannel = None,
     *,
     std: PerChannel = None,
+    any_order: bool = False,
     y: str | None = None,
     cutoff: str | None = None,
     **reading: Any,
 ) -> Scored:
-    """`score`, with the whole leaderboard and no warnings."""
+    """`score`, with the whole leaderboard and no warnings. See `arrange` for `any_order`."""
     measures = make_metrics(metrics)
     check_aggregation(aggregation)
     table = read_forecasts(source, ReadOptions(**reading), y=y, cutoff=cutoff, models=models)
-    arranged = arrange(table, interval, horizon, fallback, std)
+    arranged = arrange(table, interval, horizon, fallback, std, any_order=any_order)
     account = describe_counts(arranged.counts)
     account += [
         f"{name} has no prediction for {counted(count, 'target')}, scored at the fallback."

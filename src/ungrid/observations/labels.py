@@ -104,7 +104,13 @@ def _encode_arrow(column: Any) -> tuple[Ints, Any, Ints | None]:
     encoded = heads.dictionary_encode()
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
     codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int64)
-    return codes, encoded.dictionary.to_pandas(), _lengths(starts, column)
+    names = encoded.dictionary
+    if pa.types.is_string(names.type) or pa.types.is_large_string(names.type):
+        order = pc.array_sort_indices(names).to_numpy()  # Python's order, several times sooner.
+        places = np.full(len(names) + 1, -1)
+        places[order] = np.arange(len(names))
+        codes, names = places[codes], names.take(order)
+    return codes, names.to_pandas(deduplicate_objects=False), _lengths(starts, column)
 
 
 def _view_runs(column: Any) -> tuple[Ints | None, Any]:

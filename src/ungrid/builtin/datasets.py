@@ -7,6 +7,7 @@ _TIME_IMM = "ungrid.datasets.time_imm:"
 
 _REAL = "Run on real files"
 _PART = "Run on real files, in part"
+_DEMO = "Run on real demo files; charts and labs only on the documented format"
 _FORMAT = "Run only on the documented format"
 
 _DATASETS = (
@@ -24,6 +25,8 @@ _DATASETS = (
     ("pamap2", _CATALOGUE, "Motion and heart rate of 9 people", _FORMAT),
     ("aptc", _CATALOGUE, "Accelerations of a car on three pavements", _FORMAT),
     ("seabirds", _CATALOGUE, "GPS tracks of 108 birds, from your copy", _FORMAT),
+    ("mimic-iii", _CATALOGUE, "Hospital admissions, from your copy", _DEMO),
+    ("mimic-iv", _CATALOGUE, "ICU stays, from your copy", _DEMO),
     ("hurdat2", _CATALOGUE, "Tracks of north-east Pacific storms", _REAL),
     ("ettm1", _CATALOGUE, "A transformer's load, every 15 minutes", _REAL),
     ("weather", _CATALOGUE, "A year of weather in Jena, from your copy", _REAL),
@@ -32,6 +35,8 @@ _RECOGNISED = {
     "hurdat2": "HURDAT2 text files",
     "human-activity": "The Human Activity file",
     "cesnet-timeseries24": "CESNET-TimeSeries24 folders",
+    "mimic-iii": "MIMIC-III folders",
+    "mimic-iv": "MIMIC-IV folders",
 }
 
 

@@ -1,8 +1,9 @@
 """The published datasets apart from Time-IMM's: their places, credits, licences and downloads."""
 
+from itertools import product
 from pathlib import Path
 
-from ungrid.datasets import tables, wearables
+from ungrid.datasets import mimic, tables, wearables
 from ungrid.datasets.cesnet import read_cesnet
 from ungrid.datasets.dataset import Dataset
 from ungrid.datasets.downloads import Download
@@ -16,8 +17,8 @@ _UCI = "https://archive.ics.uci.edu"
 
 
 def _in(folder: str, *patterns: str) -> tuple[str, ...]:
-    """These names in the dataset's own folder, or in a data folder that is that folder."""
-    return (*(f"{folder}/{pattern}" for pattern in patterns), *patterns)
+    """These names, gzipped or not, in the dataset's own folder or straight in the data folder."""
+    return tuple(map("".join, product((f"{folder}/", ""), patterns, ("", ".gz"))))
 
 
 def _read_physionet(path: Path, options: ReadOptions) -> ObservationSet | None:
@@ -48,7 +49,7 @@ PHYSIONET2012 = Dataset(
 HUMAN_ACTIVITY = Dataset(
     title="Human Activity",
     read=wearables.read_human_activity,
-    places=_in("human-activity", "ConfLongDemo_JSI*"),
+    places=_in("human-activity", "ConfLongDemo_JSI*.txt"),
     expected="human-activity/ConfLongDemo_JSI.txt",
     credit="Vidulin, Luštrek, Kaluža, Piltaver and Krivec, UCI dataset 196",
     licence="CC BY 4.0",
@@ -64,7 +65,7 @@ HUMAN_ACTIVITY = Dataset(
 USHCN = Dataset(
     title="USHCN",
     read=tables.read_ushcn,
-    places=_in("ushcn", "small_chunked_sporadic.csv*"),
+    places=_in("ushcn", "small_chunked_sporadic.csv"),
     expected="ushcn/small_chunked_sporadic.csv",
     credit="Menne et al. 2015, as prepared by De Brouwer et al. 2019",
     licence="not confirmed; see the GRU-ODE-Bayes repository",
@@ -96,7 +97,6 @@ CESNET_TIMESERIES24 = Dataset(
             "times.tar.gz": "a03813763e07646ca38f17ffd53e549e",
         }.items()
     ),
-    samples=1_000,
 )
 PAMAP2 = Dataset(
     title="PAMAP2",
@@ -116,7 +116,11 @@ PAMAP2 = Dataset(
 APTC = Dataset(
     title="APTC",
     read=tables.read_aptc,
-    places=("aptc", *_in("aptc", "AsphaltPavementTypeCoordinates.zip")),
+    places=(
+        "aptc",
+        *_in("aptc", "AsphaltPavementTypeCoordinates.zip"),
+        "AsphaltPavementTypeCoordinates",
+    ),
     expected="aptc/AsphaltPavementTypeCoordinates.zip",
     credit="Souza 2018, from timeseriesclassification.com",
     licence="not confirmed; see its page there",
@@ -127,12 +131,11 @@ APTC = Dataset(
             "AsphaltPavementTypeCoordinates.zip",
         ),
     ),
-    samples=2_109,
 )
 SEABIRDS = Dataset(
     title="Seabirds",
     read=tables.read_seabirds,
-    places=_in("seabirds", "anon_gps_tracks_with_dive.csv*"),
+    places=_in("seabirds", "anon_gps_tracks_with_dive.csv"),
     expected="seabirds/anon_gps_tracks_with_dive.csv",
     credit="Browning et al. 2018, doi:10.5061/dryad.t7ck5",
     licence="CC0, by Dryad's terms",
@@ -141,7 +144,7 @@ SEABIRDS = Dataset(
 HURDAT2 = Dataset(
     title="HURDAT2",
     read=read_hurdat2,
-    places=_in("hurdat2", "hurdat2-nepac-*", "hurdat2*"),
+    places=_in("hurdat2", "hurdat2-nepac-*.txt"),
     expected="hurdat2/hurdat2-nepac-1949-2023-042624.txt",
     credit="NOAA National Hurricane Center",
     licence="not confirmed; a work of the US government",
@@ -155,7 +158,7 @@ HURDAT2 = Dataset(
 ETTM1 = Dataset(
     title="ETTm1",
     read=tables.read_ettm1,
-    places=_in("ett", "ETTm1.csv*"),
+    places=_in("ett", "ETTm1.csv"),
     expected="ett/ETTm1.csv",
     credit="Zhou et al., AAAI 2021",
     licence="CC BY-ND 4.0",
@@ -170,8 +173,28 @@ ETTM1 = Dataset(
 WEATHER = Dataset(
     title="Weather",
     read=tables.read_weather,
-    places=_in("weather", "weather.csv*"),
+    places=_in("weather", "weather.csv"),
     expected="weather/weather.csv",
     credit="Max Planck Institute for Biogeochemistry, Jena, as distributed with Autoformer",
     licence="CC BY 4.0, not confirmed",
+)
+
+_MIMIC_LICENCE = "PhysioNet's credentialed licence, which forbids sharing it; ODbL for the demo"
+MIMIC_III = Dataset(
+    title="MIMIC-III",
+    read=mimic.MIMIC_III.read,
+    places=("mimic-iii", "", "mimic-iii-clinical-database-[0-9]*", "mimiciii/*", "mimic-iii-*"),
+    expected="mimic-iii/ADMISSIONS.csv.gz",
+    credit="Johnson et al. 2016, MIT Laboratory for Computational Physiology, on PhysioNet",
+    licence=_MIMIC_LICENCE,
+    options=("missing", "date_format"),
+)
+MIMIC_IV = Dataset(
+    title="MIMIC-IV",
+    read=mimic.MIMIC_IV.read,
+    places=("mimic-iv", "", "mimic-iv-[0-9]*", "mimiciv/*", "mimic-iv-*"),
+    expected="mimic-iv/icu/icustays.csv.gz",
+    credit="Johnson et al. 2023, MIT Laboratory for Computational Physiology, on PhysioNet",
+    licence=_MIMIC_LICENCE,
+    options=("missing", "date_format"),
 )

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ungrid.datasets.choosing import samples_named
+from ungrid.datasets.choosing import channels_needed, samples_named
 from ungrid.datasets.formats import assemble, members, parse_csv, reading
 from ungrid.errors import UngridError, counted
 from ungrid.io.options import ReadOptions
@@ -35,7 +35,8 @@ def read_cesnet(path: Path, options: ReadOptions) -> ObservationSet | None:
     # Counting lines takes a fraction of the time that parsing them does.
     sizes = [files[name].count(b"\n") for name in names] if options.sample else ()
     chosen = names[samples_named(names, sizes, options.sample)]
-    types = {"id_time": pa.int64()} | dict.fromkeys(_METRICS, pa.float64())
+    metrics = channels_needed(_METRICS, options)
+    types = {"id_time": pa.int64()} | dict.fromkeys(metrics, pa.float64())
     parts = []
     for name in chosen:
         with reading(f"{name}.csv in {addresses}"):
@@ -43,9 +44,10 @@ def read_cesnet(path: Path, options: ReadOptions) -> ObservationSet | None:
     rows = pa.concat_tables(parts)
     return assemble(
         f"Read {len(chosen):,} of the {counted(len(names), 'address file')} in {addresses.name}, "
-        "at ten minutes. An interval with no traffic has no observation.",
+        "at ten minutes; the published sample has 1,000. An interval with "
+        "no traffic has no observation.",
         options,
-        {name: rows[name] for name in _METRICS},
+        {name: rows[name] for name in metrics},
         time=_dated(addresses.absolute().parent, rows["id_time"]),
         sample=np.repeat(chosen, [len(part) for part in parts]),
     )

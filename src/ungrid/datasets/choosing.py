@@ -1,24 +1,20 @@
 """Choosing samples and channels from data whose layout is settled."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ungrid.errors import UngridError, counted, listed, unknown_name
+from ungrid.errors import UngridError, counted, unknown_name
 from ungrid.io.options import Names, ReadOptions, several
 from ungrid.kernels import Flags
 from ungrid.observations.set import ObservationSet
+from ungrid.observations.variables import channels_named
 
 CHOICES = ("sample", "value", "ignore", "static")
-
-
-def refuse_layout_options(options: ReadOptions, title: str) -> None:
-    """Refuse the options that say how a table is laid out."""
-    if unusable := given_except(options, *CHOICES, "missing"):
-        raise UngridError(f"The layout of {title} is known, so leave out {listed(unusable)}.")
 
 
 def given_except(options: ReadOptions, *usable: str) -> list[str]:
@@ -57,6 +53,15 @@ def choose(data: ObservationSet, options: ReadOptions) -> ObservationSet:
         series_channel=series_channel,
         notes=(*data.notes, note),
     )
+
+
+def channels_needed(channels: Sequence[str], options: ReadOptions) -> list[str]:
+    """The channels that a reader must parse for `choose`: all, if a name is misspelt."""
+    names = [*several(options.value), *several(options.ignore), *several(options.static)]
+    named = [channels_named(pd.Index(channels), name) for name in names]
+    if not options.value or not all(map(np.any, named)):
+        return list(channels)
+    return list(pd.Index(channels)[np.any(named, axis=0)])
 
 
 def samples_named(samples: pd.Index, sizes: Any, asked: Names) -> Flags:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ungrid.datasets.choosing import choose, refuse_layout_options
+from ungrid.datasets.choosing import CHOICES, choose, given_except
 from ungrid.datasets.downloads import Download, cache_folder, fetch
-from ungrid.errors import UngridError
+from ungrid.errors import UngridError, listed
 from ungrid.io.options import ReadOptions
 from ungrid.observations.set import ObservationSet
 
@@ -20,14 +20,15 @@ class Dataset:
 
     Attributes:
         title: What its publishers call it.
-        read: Reads one of `places`, or returns None if that is not this dataset. It applies the
-            options' missing codes. It may use the choices of samples and channels to read less.
+        read: Reads one of `places`, or returns None if that is not this dataset. It may use the
+            choices of samples and channels to read less.
         places: Glob patterns below the data folder. The first that can be read is taken.
         expected: The usual place, for the message when there is none.
         credit: Who made it, and where it is published.
         licence: The terms of its use.
         downloads: Its files, if they can be had without an account.
         samples: How many the whole dataset has, so that a part of it can be told.
+        options: The reading options that `read` applies, beside the choices.
     """
 
     title: str
@@ -38,10 +39,11 @@ class Dataset:
     licence: str
     downloads: tuple[Download, ...] = ()
     samples: int | None = None
+    options: tuple[str, ...] = ("missing",)
 
     def load(self, root: Path | None, options: ReadOptions) -> ObservationSet:
         """Read it from `root`, else from UNGRID_DATA, else from the cache, downloading to it."""
-        refuse_layout_options(options, self.title)
+        self._check(options)
         held = root or os.environ.get("UNGRID_DATA")
         folder = Path(held).expanduser() if held else cache_folder()
         if not held:
@@ -50,20 +52,26 @@ class Dataset:
             # Of several editions, the latest sorts last.
             for path in sorted(folder.glob(pattern), reverse=True) if pattern else [folder]:
                 if (data := self.read(path, options)) is not None:
-                    return self.finish(data, options)
+                    return self._finish(data, options)
         raise self._absent(folder, bool(held))
 
     def recognise(self, source: object, options: ReadOptions) -> ObservationSet | None:
         """The reader hook, for a format that cannot be mistaken."""
         if not isinstance(source, Path) or (data := self.read(source, options)) is None:
             return None
-        refuse_layout_options(options, self.title)
-        return self.finish(data, options)
+        self._check(options)
+        return self._finish(data, options)
 
-    def finish(self, data: ObservationSet, options: ReadOptions) -> ObservationSet:
+    def _check(self, options: ReadOptions) -> None:
+        if unusable := given_except(options, *CHOICES, *self.options):
+            raise UngridError(
+                f"The layout of {self.title} is known, so leave out {listed(unusable)}."
+            )
+
+    def _finish(self, data: ObservationSet, options: ReadOptions) -> ObservationSet:
         """Apply the user's choices, and add the credit."""
         notes = list(data.notes)
-        if self.samples and not options.sample and len(data.samples) < self.samples:
+        if self.samples and len(data.samples) < self.samples:
             notes.append(
                 f"This is part of {self.title}: {len(data.samples):,} of its "
                 f"{self.samples:,} samples."

@@ -1,11 +1,12 @@
 """What the readers of fixed formats share. Archives are read in memory and never unpacked."""
 
+import codecs
 import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -36,11 +37,10 @@ def reading(path: object) -> Iterator[None]:
 
 def head(path: Path) -> bytes:
     """The first bytes of a file, compressed or not; none if it is no readable file."""
-    try:
-        with pa.input_stream(path) as stream:
-            return (stream.read(1024) if path.is_file() else b"").removeprefix(b"\xef\xbb\xbf")
-    except (OSError, pa.ArrowException):
-        return b""
+    if path.is_file():
+        with suppress(OSError, pa.ArrowException), pa.input_stream(path) as stream:
+            return stream.read(1024).removeprefix(codecs.BOM_UTF8)
+    return b""
 
 
 def file_starting(path: Path, start: re.Pattern[bytes], pattern: str) -> Path | None:
@@ -50,7 +50,7 @@ def file_starting(path: Path, start: re.Pattern[bytes], pattern: str) -> Path | 
         if len(found) != 1 or not found[0].match(pattern):
             return None
         path = found[0]
-    return path if path.is_file() and start.match(head(path)) else None
+    return path if start.match(head(path)) else None
 
 
 def members(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], bytes]]:

@@ -1,5 +1,6 @@
 """HURDAT2 best tracks: a line that names a storm and counts its fixes, then a line for each."""
 
+import codecs
 import re
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def read_hurdat2(path: Path, options: ReadOptions) -> ObservationSet | None:
 
 def _storms(file: Path, text: bytes) -> tuple[list[str], Ints, list[bytes]]:
     """The storms' ids, how many fixes each has, and the fixes' lines with no spaces."""
-    _, *parts = _STORM.split(text.removeprefix(b"\xef\xbb\xbf").translate(None, b" \r"))
+    _, *parts = _STORM.split(text.removeprefix(codecs.BOM_UTF8).translate(None, b" \r"))
     storms, counts, lines = [], [], []
     for storm, count, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         if len(own := body.split()) != int(count):

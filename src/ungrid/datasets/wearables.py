@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ungrid.datasets.choosing import channels_needed
 from ungrid.datasets.formats import assemble, file_starting, members, parse_csv, reading
 from ungrid.errors import UngridError, counted
 from ungrid.io.options import ReadOptions
@@ -66,7 +67,8 @@ def read_human_activity(path: Path, options: ReadOptions) -> ObservationSet | No
 
 def read_pamap2(path: Path, options: ReadOptions) -> ObservationSet | None:
     """Read the protocol's recordings, subject101.dat to subject109.dat, from a zip or a folder."""
-    types = dict.fromkeys(["seconds", *_PAMAP2_CHANNELS], pa.float64())
+    channels = channels_needed(_PAMAP2_CHANNELS, options)
+    types = dict.fromkeys(["seconds", *channels], pa.float64())
     parts = {}
     for found, text in members(path, r"(Optional/)?subject(1\d\d)\.dat"):
         if not found[1]:
@@ -79,7 +81,7 @@ def read_pamap2(path: Path, options: ReadOptions) -> ObservationSet | None:
         f"Read {counted(len(parts), 'protocol recording')}. The activity labels, and the "
         "orientations that the publishers mark as invalid, are left out.",
         options,
-        {name: rows[name] for name in _PAMAP2_CHANNELS},
+        {name: rows[name] for name in channels},
         time=pc.round(pc.multiply(rows["seconds"], 1e6)).to_numpy().astype("m8[us]"),
         sample=np.repeat(list(parts), [len(part) for part in parts.values()]),
     )

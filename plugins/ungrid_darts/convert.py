@@ -10,7 +10,7 @@ import pandas as pd
 from darts import TimeSeries
 
 from ungrid.errors import UngridError, UngridWarning, counted, listed
-from ungrid.kernels import Floats, Ints
+from ungrid.kernels import Flags, Floats, Ints
 from ungrid.observations.clock import Clock, Tick
 from ungrid.observations.dense import common_step, dense_samples, last_nodes, steps_back
 from ungrid.observations.durations import Duration
@@ -77,7 +77,7 @@ def to_timeseries(
     return series
 
 
-def _only(data: ObservationSet, channels: Any) -> ObservationSet:
+def _only(data: ObservationSet, channels: Flags) -> ObservationSet:
     chosen = channels[data.series_channel]
     return data if chosen.all() else data.keep(data.offsets[:-1], np.diff(data.offsets) * chosen)
 
@@ -104,8 +104,7 @@ def _axis(clock: Clock, node: Tick, step: Tick) -> Axis:
     """Darts has only zoneless dates and integers: zones become UTC, elapsed times start in 1970."""
     if clock.kind != "numeric":
         unit = "ns" if clock.ticks_per_unit == 1e9 else "us"
-        label, spacing = np.datetime64(int(node), unit), np.timedelta64(int(step), unit)
-        return Axis(pd.Timestamp(label), pd.Timedelta(spacing), node, step)
+        return Axis(pd.Timestamp(node, unit=unit), pd.Timedelta(step, unit), node, step)
     if float(node).is_integer() and float(step).is_integer():
         return Axis(int(node), int(step), node, step)
     return Axis(round(node / step), 1, node, step)

@@ -136,7 +136,7 @@ class LocalModel(Model):
         model.fit(series)
         answer = model.predict(ahead).all_values(copy=False)
         if not np.isfinite(answer).all():
-            raise UngridError("Its forecast is not finite.")
+            raise FloatingPointError("Its forecast is not finite.")
         if levels:
             drawn = model.predict(ahead, num_samples=SAMPLES, random_state=self._seed)
             answer = np.dstack([answer, quantiles_of(drawn.all_values(copy=False), levels)])

@@ -5,14 +5,15 @@ quicker, and which GSE needs: its weights depend on the times of all windows.
 """
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from darts import TimeSeries
 
 from ungrid.errors import UngridError, UngridWarning, counted
-from ungrid.evaluation.evaluate import QUANTILE_LEVELS
+from ungrid.evaluation.arrange import PerChannel
+from ungrid.evaluation.jobs import QUANTILE_LEVELS
 from ungrid.evaluation.specs import make_metrics
 from ungrid.kernels import Floats
 from ungrid.metrics import Metric
@@ -20,7 +21,7 @@ from ungrid.metrics.metric import SeriesMetric, group_sums, ratio, take
 from ungrid.ragged import spread
 from ungrid_darts.pairing import Paired, pair
 
-Series = TimeSeries | Sequence[TimeSeries]
+Series: TypeAlias = TimeSeries | Sequence[TimeSeries]
 
 
 class DartsMetric:
@@ -44,7 +45,8 @@ class DartsMetric:
         n_jobs: int = 1,
         verbose: bool = False,
         name: str | None = None,
-        fallback: float | Mapping[str, float] | None = None,
+        fallback: PerChannel = None,
+        std: PerChannel = None,
     ) -> Any:
         """Score each forecast at the real observations in its cells, in the data's units.
 
@@ -59,14 +61,17 @@ class DartsMetric:
             n_jobs, verbose, name: Taken as by Darts' own metrics. They have no effect.
             fallback: What to score in place of a NaN forecast: a number, or one for each channel.
                 Without it, a NaN forecast at an observation is an error.
+            std: The training standard deviation, likewise, for a metric that divides by it.
 
         Returns:
             A score for each forecast. It is NaN, with a warning, where nothing was observed.
         """
         actuals, forecasts = _as_list(actual_series), _as_list(pred_series)
         _check_arguments(actuals, forecasts, intersect, q)
-        levels = QUANTILE_LEVELS if self.measure.needs_quantiles else ()
-        paired = pair(actuals, forecasts, q, levels, fallback)
+        # Quantiles come as samples or as more components. With neither, a forecast is a point mass.
+        points = all(f.shape[1:] == a.shape[1:] for a, f in zip(actuals, forecasts, strict=True))
+        levels = QUANTILE_LEVELS if self.measure.needs_quantiles and not points else ()
+        paired = pair(actuals, forecasts, q, levels, fallback, std)
         scores: Any
         if component_reduction == "window":
             table = self._table(paired, len(actuals), by_channel=False)
@@ -118,6 +123,8 @@ class DartsMetric:
             sentences.append(f"{self.__name__} is undefined for {undefined:,} {of_all}.")
         if paired is not None and paired.declined:
             sentences.append(f"Scored {counted(paired.declined, 'target')} at the fallback.")
+        if paired is not None and self.measure.needs_std and paired.targets.std is None:
+            sentences.append(f"With no std=, {self.__name__} divides by that of the true values.")
         for sentence in sentences:
             warnings.warn(sentence, UngridWarning, stacklevel=3)
 

@@ -115,7 +115,7 @@ class UngridModel(GlobalForecastingModel):
             and not (self.runner.learns or any(map(kwargs.get, refits)) or len(args) > 5)
         ):
             # Refitting would change nothing, so all windows can go in one batch.
-            model, kwargs["retrain"] = copy.copy(self), False
+            model, kwargs = copy.copy(self), kwargs | {"retrain": False, "fit_kwargs": None}
             model.runner, model._fit_called = self.runner.unfitted(), True
         return GlobalForecastingModel.historical_forecasts(model, *args, **kwargs)
 

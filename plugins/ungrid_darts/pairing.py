@@ -1,6 +1,6 @@
 """Darts forecasts, read off at the real observations and laid out for ungrid's metrics."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from darts import TimeSeries
 from darts.utils.likelihood_models.base import likelihood_component_names, quantile_names
 
 from ungrid.errors import UngridError, listed
-from ungrid.evaluation.arrange import arrange
+from ungrid.evaluation.arrange import PerChannel, arrange
 from ungrid.io.forecasts import ForecastTable
 from ungrid.kernels import Floats, Ints
 from ungrid.metrics import Targets
@@ -46,12 +46,13 @@ def pair(
     forecasts: Sequence[TimeSeries],
     q: float | None,
     levels: tuple[float, ...],
-    fallback: float | Mapping[Any, float] | None,
+    fallback: PerChannel,
+    std: PerChannel,
 ) -> Paired | None:
     """Set forecasts beside the observations that they cover. None if they cover none."""
     windows_of: dict[int, list[int]] = {}
-    for window, actual in enumerate(actuals):
-        windows_of.setdefault(id(actual), []).append(window)
+    for number, actual in enumerate(actuals):
+        windows_of.setdefault(id(actual), []).append(number)
     channels = pd.Index(
         sorted({name for w, *_ in windows_of.values() for name in actuals[w].columns})
     )
@@ -81,7 +82,7 @@ def pair(
         y=y,
         predictions=dict(zip(names, np.ascontiguousarray(predicted.T), strict=True)),
     )
-    arranged = arrange(table, interval=(0, lead.max()), fallback=fallback)
+    arranged = arrange(table, interval=(0, lead.max()), fallback=fallback, std=std)
     point, *quantiles = (prediction.point for prediction in arranged.predictions.values())
     return Paired(
         replace(arranged.targets, horizon=horizon[arranged.targets.sample]),

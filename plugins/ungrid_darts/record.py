@@ -25,7 +25,7 @@ KEY = "ungrid"
 _PRECISION = 1e-6  # Of a channel's largest value. It lets a cast to float32 pass.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Axis:
     """A series' cells, on Darts' index and on the data's clock. Cell 0 is the first.
 
@@ -55,7 +55,7 @@ class Axis:
     def cell(self, label: Any) -> int:
         """The cell with this label, which may lie outside the series."""
         if isinstance(label, pd.Timestamp) == isinstance(self.label, pd.Timestamp):
-            cell, rest = divmod(label - self.label, self.spacing)
+            cell, rest = divmod(_number(label) - _number(self.label), _number(self.spacing))
             if not rest:
                 return int(cell)
         raise UngridError(
@@ -67,20 +67,30 @@ class Axis:
     def place(self, series: TimeSeries) -> tuple[int, int]:
         """A series' first cell, and how many cells lie from each of its rows to the next."""
         first = self.cell(series.start_time())
-        if len(series) == 1:
+        if len(series) == 1 or series.freq == self.spacing:
             return first, 1
         return first, (self.cell(series.end_time()) - first) // (len(series) - 1)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Record:
-    """One sample's observations, the cell that each fell in, and the cells as they were made."""
+    """One sample's observations, the cell that each fell in, and the cells as they were made.
 
-    _data: ObservationSet
-    _cell: Ints
-    _axis: Axis
-    _components: pd.Index
-    _values: Floats
+    It is no dataclass, since Lightning takes apart any that it finds in a series' metadata.
+    """
+
+    def __init__(
+        self, data: ObservationSet, cell: Ints, axis: Axis, components: pd.Index, values: Floats
+    ) -> None:
+        self._data, self._cell, self._axis = data, cell, axis
+        self._components, self._values = components, values
+
+    def __eq__(self, other: object) -> bool:
+        """Darts compares metadata when it compares series."""
+        return self is other or (
+            isinstance(other, Record)
+            and self._axis == other._axis
+            and self._data.to_frame().equals(other._data.to_frame())
+        )
 
     def __repr__(self) -> str:
         return "<real observations>"
@@ -91,7 +101,7 @@ class Record:
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """A series as the cells `first:stop` of its sample.
+    """A series as some cells of its sample, from the cell `first` on.
 
     Attributes:
         data: The observations of the series' components in those cells, and the static facts known
@@ -102,7 +112,6 @@ class Located:
 
     axis: Axis
     first: int
-    stop: int
     data: ObservationSet
     cell: Ints
     channels: Ints
@@ -124,7 +133,7 @@ def locate(series: TimeSeries) -> Located:
             "This series does not carry its real observations. Make it with "
             "ungrid_darts.to_timeseries, and do not rebuild it from a frame or an array."
         )
-    columns = record._components.get_indexer(series.components)
+    columns = positions(record._components, series.components)
     if (columns < 0).any():
         raise UngridError(
             f"The series has no observations of {listed(series.components[columns < 0])}, only of "
@@ -139,22 +148,34 @@ def locate(series: TimeSeries) -> Located:
     _check_unchanged(values[: stop - first], record._values, first, columns)
 
     data = record._data
-    channels = data.channels.astype(str).get_indexer(series.components)
     static = data.static[data.series_channel]
+    own = np.flatnonzero(~static)[columns]  # Each component's series.
+    seen = static.copy()
+    seen[own] = True
     # What precedes the very first cell is the past of a series that starts there.
     before = np.where(static | (first == 0), np.iinfo(np.int64).min, first - 1)
     low = count_up_to(data.offsets, record._cell, before)
     high = count_up_to(data.offsets, record._cell, np.full(len(static), stop - 1))
     starts = data.offsets[:-1] + low
-    lengths = np.where(static | np.isin(data.series_channel, channels), high - low, 0)
+    lengths = np.where(seen, high - low, 0)
     cell = record._cell[rows_of(starts, lengths)]
-    return Located(record._axis, first, stop, data.keep(starts, lengths), cell, channels)
+    channels = data.series_channel[own]
+    return Located(record._axis, first, data.keep(starts, lengths), cell, channels)
+
+
+def positions(known: pd.Index, names: pd.Index) -> Ints:
+    """Where `names` stand among `known`, or -1. Mostly they are the very same index."""
+    return np.arange(len(known)) if names is known else known.get_indexer(names)
 
 
 def check_origin(forecast: TimeSeries, actual: Located) -> None:
-    """Refuse a forecast that is known to come from another sample than `actual`."""
+    """Refuse a forecast that is known to come from another sample or grid than `actual`."""
     record = _record_of(forecast)
-    if record is not None and record._data.samples[0] != actual.data.samples[0]:
+    if record is None or record._axis is actual.axis:
+        return
+    if record._axis.spacing != actual.axis.spacing or record._axis.step != actual.axis.step:
+        raise UngridError("A forecast has another step than its series. Give both the same step=.")
+    if record._data.samples[0] != actual.data.samples[0]:
         raise UngridError(
             f"A forecast of sample '{record._data.samples[0]}' was paired with sample "
             f"'{actual.data.samples[0]}'. Give the series and their forecasts in the same order."
@@ -170,6 +191,11 @@ def _record_of(series: TimeSeries) -> Record | None:
         )
     record = (series.metadata or {}).get(KEY)
     return record if isinstance(record, Record) else None
+
+
+def _number(time: Any) -> int:
+    """A label or a spacing as an integer: arithmetic on pandas' scalars is slow."""
+    return time.value if isinstance(time, pd.Timestamp | pd.Timedelta) else int(time)
 
 
 def _check_unchanged(values: Floats, made: Floats, first: int, columns: Ints) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -22,9 +23,10 @@ from ungrid.observations.durations import Duration, parse_duration
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import offsets_of
 from ungrid.tasks.forecast import Forecast
-from ungrid_darts.record import Located
+from ungrid_darts.record import Located, positions
 
 _LOOKBACK_STEPS = 512
+_LONGEST_SECONDS = 200 * 365 * 86_400  # Well within what pandas can hold.
 
 
 class Runner:
@@ -110,42 +112,39 @@ class Runner:
         if self.learns and not self._untouched:  # An earlier fit may have seen later data.
             self.model = self.new_model()
         self._untouched = False
-        self._mean, self._task = fit_on(self.model, data, task, self.seed).statistics.mean, task
+        windows, third = task, (data.ends - data.starts).max() / 3
+        free = self.lookback is None and not self.model.needs_validation
+        if free and 0 < third < data.clock.span(task.lookback, "lookback"):
+            windows = replace(task, lookback=_duration(data.clock, third))  # Or none would fit.
+        self._mean, self._task = fit_on(self.model, data, windows, self.seed).statistics.mean, task
 
     def _task_for(self, series: Sequence[Located], n: int) -> Forecast:
         clock = series[0].data.clock
         step = max(at.axis.step for at in series)
-        horizon = n * step
-        if self.horizon is not None:
-            horizon = max(horizon, clock.span(self.horizon, "horizon"))
+        trained = n * step if self.horizon is None else clock.span(self.horizon, "horizon")
         if self.lookback is not None:
             lookback = clock.span(self.lookback, "lookback")
-        elif not self.model.needs_validation:
-            lookback = min(_LOOKBACK_STEPS * step, _longest(clock))
+        elif self.model.needs_validation:
+            lookback = 2 * trained
         else:
-            lookback = 2 * (
-                horizon if self.horizon is None else clock.span(self.horizon, "horizon")
-            )
-        return Forecast(
-            *(clock.duration(ticks / clock.ticks_per_unit) for ticks in (lookback, horizon))
-        )
+            lookback = _LOOKBACK_STEPS * step
+        return Forecast(_duration(clock, lookback), _duration(clock, max(trained, n * step)))
 
     def _fallback(self, data: ObservationSet, task: Forecast, windows: Any, queries: Any) -> Floats:
         """The training mean. With no `fit` before, each window's own past is its training data."""
         if self._seen is not None and self._mean is not None:
             known = self._seen.channels.get_indexer(data.channels)
             return np.where(known < 0, np.nan, self._mean[known])[queries[1]]
-        clock = data.clock
-        past = min(2 * (windows[1].max() - data.starts.min()) + 1, _longest(clock))
-        whole = Forecast(clock.duration(past / clock.ticks_per_unit), task.horizon)
+        past = _duration(data.clock, 2.0 * (windows[1].max() - data.starts.min()) + 1)
         used, window = np.unique(queries[0], return_inverse=True)
-        chosen = (windows[0][used], windows[1][used])
-        return predict_at(ContextMean(), data, whole, chosen, (window, *queries[1:])).point
+        chosen, asked = (windows[0][used], windows[1][used]), (window, queries[1], queries[2])
+        return predict_at(ContextMean(), data, Forecast(past, task.horizon), chosen, asked).point
 
 
-def _longest(clock: Clock) -> float:
-    """A lookback in ticks that a date can still be moved back by: 200 years."""
-    return np.inf if clock.kind == "numeric" else 200 * 365 * 86_400 * clock.ticks_per_unit
+def _duration(clock: Clock, ticks: float) -> Duration:
+    if clock.kind == "numeric":
+        return float(ticks)
+    return clock.duration(min(np.ceil(ticks) / clock.ticks_per_unit, _LONGEST_SECONDS))
 
 
 def _questions(
@@ -154,7 +153,7 @@ def _questions(
     """The windows and the queries for `predict_at`, by series, window, component and step."""
     windows, queries, done = [], [], 0
     for sample, (at, start) in enumerate(zip(series, starts, strict=True)):
-        channel = data.channels.get_indexer(at.data.channels[at.channels])
+        channel = positions(data.channels, at.data.channels)[at.channels]
         if (channel < 0).any():
             raise UngridError(f"The model was fitted on other channels: {listed(data.channels)}.")
         time = at.axis.nodes(start[:, None, None] + np.arange(n))
@@ -175,10 +174,10 @@ def _join(series: Sequence[Located], channels: pd.Index | None = None) -> Observ
     if len({data.clock for data in sets}) > 1:
         raise UngridError("The series have different kinds of time. Convert them in one call.")
     if channels is None:
-        channels = reduce(pd.Index.union, [data.channels for data in sets])
+        channels = reduce(pd.Index.union, {id(s.channels): s.channels for s in sets}.values())
     static, parts = np.zeros(len(channels), np.bool_), []
     for sample, data in enumerate(sets):
-        index = channels.get_indexer(data.channels)
+        index = positions(channels, data.channels)
         static[index[data.static & (index >= 0)]] = True
         sizes = np.diff(data.offsets)
         known = index[data.series_channel] >= 0

@@ -17,7 +17,7 @@ _LOCAL_OPTIONS = ("step", "shared", "fill", "max_context")
 _TRAINED_OPTIONS = ("step", "train_stride")
 
 
-def adapt(model: Any, **parameters: Any) -> Model:
+def adapt(model: Any, /, **parameters: Any) -> Model:
     """A model from a Darts model or its class's name. Parameters are the class's, or the grid's.
 
     Only an object's parameters are used. It is not changed, and whatever it has learnt is ignored.
@@ -53,8 +53,7 @@ def _find(name: str) -> type:
         raise unknown_name("Darts model", name, darts.models.__all__)
     kind = getattr(darts.models, names[name.strip().lower()])
     if not isinstance(kind, type):  # Darts' stand-in for a class that it could not import.
-        raise MissingExtraError(
-            f"Darts' {name} needs a package that is not installed. Install it with: pip install "
-            f'"darts[torch,notorch]". {kind.error_message}'
-        )
+        extra = "torch" if "Torch" in kind.error_message else "notorch"
+        cause = kind.error_message.partition(". ")[0]
+        raise MissingExtraError(f'{cause}. Install it with: pip install "darts[{extra}]"')
     return kind

@@ -62,7 +62,8 @@ class TrainedModel(Model):
                     f"of {step}. Shorten its lags or input chunk, or give a longer lookback."
                 )
             arrays = grid.arrays(training.data)
-            series, options = self._long_enough(arrays), {}
+            series = self._long_enough(arrays)
+            options: dict[str, Any] = {}
             if not series:
                 raise UngridError(
                     f"No training sample is longer than the horizon, {grid.ahead} steps of {step}."
@@ -131,7 +132,10 @@ class TrainedModel(Model):
 
     def _forecast(self, contexts: Floats, ahead: int, levels: tuple[float, ...]) -> Prediction:
         series = [self._series(cells) for cells in contexts]
-        if not self.model.supports_probabilistic_prediction:
+        # A network with dropout also calls itself probabilistic, but its samples are all the same.
+        if not self.model.supports_probabilistic_prediction or (
+            self._is_torch and self.model.likelihood is None
+        ):
             forecasts = self.model.predict(ahead, series, verbose=False)
             return Prediction(np.stack([forecast.values(copy=False) for forecast in forecasts]))
         # One by one, so that a window's draws do not depend on the rest of its batch.

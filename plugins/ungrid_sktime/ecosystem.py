@@ -29,7 +29,7 @@ def make_model(model: Any, **parameters: Any) -> Model:
     if isinstance(model, OnGrid):
         model = model.clone().set_params(**parameters)
         return LocalModel(model.forecaster, **{key: getattr(model, key) for key in _GRID_OPTIONS})
-    kind = _find(model) if isinstance(model, str) else type(model)
+    kind: Any = _find(model) if isinstance(model, str) else type(model)
     if not issubclass(kind, BaseForecaster):
         raise UngridError(f"{kind.__name__} is no forecaster, so it cannot be a model.")
     own = kind.get_param_names()

@@ -140,8 +140,8 @@ class ModelForecaster(BaseForecaster):
                 UngridWarning,
                 stacklevel=2,
             )
-        answer = answer.reshape(-1, 1 + len(levels))
-        return Prediction(answer[:, 0], answer[:, 1:] if has_quantiles else None, levels)
+        cells = answer.reshape(-1, 1 + len(levels))
+        return Prediction(cells[:, 0], cells[:, 1:] if has_quantiles else None, levels)
 
     def _ask(
         self, model: Model, sample: Ints, cutoff: Ticks, time: Ticks, levels: tuple[float, ...]

@@ -6,7 +6,7 @@ channel. NaN is a channel that was not observed at that time.
 
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from ungrid.observations.labels import Labels
 from ungrid.observations.set import ObservationSet
 from ungrid.sources import read
 
-Frame = pd.Series | pd.DataFrame
+Frame: TypeAlias = pd.Series | pd.DataFrame
 
 
 class Rows(NamedTuple):

@@ -1,6 +1,7 @@
 """A stock forecaster that is fitted afresh to each context, on ungrid's grid."""
 
 import warnings
+from copy import copy
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,9 @@ from ungrid.models.gridded import Gridded, GridOptions, predict_on_grid
 from ungrid.models.protocol import Model, Training
 from ungrid.observations.durations import Duration
 from ungrid.tasks.batch import Batch, Prediction
+from ungrid.tasks.windows import Windows
+
+_TRIAL_WINDOWS = 8
 
 
 class NothingFittedError(UngridError):
@@ -39,34 +43,31 @@ class LocalModel(Model):
         fill: str = "linear",
         max_context: int | None = None,
     ) -> None:
-        self.given, self.forecaster = forecaster, _equivalent(forecaster)
+        self.given = forecaster
         shared = _is_multivariate(forecaster) if shared is None else shared
         self.options = GridOptions(step, shared, fill, max_context)
-        self._start()
+        self._start(0, None)
 
     def fit(self, training: Training) -> None:
         """Take the seed. Nothing is learnt from the training part."""
-        self.forecaster = seeded(_equivalent(self.given), training.seed)
-        self._start()
+        self._start(training.seed, training.train)
 
     def predict(self, batch: Batch) -> Prediction:
         with warnings.catch_warnings(record=True) as caught:
             prediction = predict_on_grid(batch, self.options, self._forecast)
+            is_hopeless = self._error and not self._fitted and not self._fits_training_windows()
         for warning in caught:  # Each kind once, and not once for each of thousands of fits.
             self._warn_once(warning.category, warning.message)
-        if self._error and not self._fitted:
-            error = NothingFittedError(
-                f"{type(self.given).__name__} could not be fitted to any of {self._failed:,} "
-                f"series, of up to {self._longest:,} steps. {self._error}"
-            )
-            error.cells = self._longest
-            raise error
+        if is_hopeless:
+            raise self._failure()
         if self._error:
             name = type(self.given).__name__
             self._warn_once(UngridWarning, f"{name} fails on some series. {self._error}")
         return prediction
 
     def describe(self) -> dict[str, Any]:
+        if self._error and not self._fitted:  # A run ends here, so no later batch can succeed.
+            raise self._failure()
         return {
             **settings_of(self.given),
             "step": str(self.options.step or "each series' own pace"),
@@ -77,10 +78,28 @@ class LocalModel(Model):
             "error": self._error,
         }
 
-    def _start(self) -> None:
+    def _start(self, seed: int, training: Windows | None) -> None:
+        self.forecaster, self._training = seeded(_equivalent(self.given), seed), training
         self._fitted = self._failed = self._longest = 0
         self._error: str | None = None
         self._warned: set[type[Warning]] = set()
+
+    def _fits_training_windows(self) -> bool:
+        """Whether the failures so far may be down to a small batch of unlucky series."""
+        if self._training is None:
+            return False
+        fullest = np.argsort(self._training.context_sizes)[-_TRIAL_WINDOWS:]
+        trial = copy(self)
+        predict_on_grid(self._training.locate(fullest).batch(), self.options, trial._forecast)
+        return trial._fitted > 0
+
+    def _failure(self) -> NothingFittedError:
+        error = NothingFittedError(
+            f"{type(self.given).__name__} could not be fitted to any of {self._failed:,} series, "
+            f"of up to {self._longest:,} steps. {self._error}"
+        )
+        error.cells = self._longest
+        return error
 
     def _warn_once(self, category: type[Warning], message: Warning | str) -> None:
         if category not in self._warned:
@@ -109,7 +128,9 @@ class LocalModel(Model):
 
     def _one(self, y: Any, ahead: int, levels: tuple[float, ...]) -> Floats:
         """The point forecast and the quantiles, as columns, channel after channel."""
-        fitted = self.forecaster.clone().fit(y, fh=np.arange(1, ahead + 1))
+        # `fit` resets a forecaster, all but its pretrained weights, which it would go on tuning.
+        fresh = self.forecaster.clone() if pretrains(self.forecaster) else self.forecaster
+        fitted = fresh.fit(y, fh=np.arange(1, ahead + 1))
         answer = fitted.predict().to_numpy(np.float64).reshape(ahead, -1, 1)
         if not np.isfinite(answer).any():
             raise UngridError("Its forecast is not finite.")
@@ -136,6 +157,11 @@ def seeded(forecaster: BaseForecaster, seed: int) -> BaseForecaster:
         if name.endswith("random_state") and value is None
     }
     return forecaster.clone().set_params(**open_states)
+
+
+def pretrains(forecaster: BaseForecaster) -> bool:
+    """Whether a forecaster has weights that `fit` starts from."""
+    return bool(forecaster.get_tag("capability:pretrain", False, raise_error=False))
 
 
 def _equivalent(forecaster: BaseForecaster) -> BaseForecaster:

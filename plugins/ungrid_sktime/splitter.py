@@ -115,7 +115,7 @@ class DurationSplitter(BaseSplitter):
         else:
             frame = y if isinstance(y, Frame) else self._check_y(y)[0]
             index, observed = frame.index, ~np.isnan(values_of(frame))
-        timeline, order, starts = _timeline(index, observed.any(axis=1))
+        timeline, order, starts = _timeline(index, np.any(observed, axis=1))
         cut = self._task.cut(timeline)
         windows = rolling_windows(timeline, cut, expanding=self.expanding, shared=self.shared)
         usable = windows.take((windows.context_sizes > 0) & (windows.target_sizes > 0))
@@ -126,7 +126,7 @@ class DurationSplitter(BaseSplitter):
                 order[rows_of(first, middle - first)],
                 order[rows_of(middle, last - middle)],
             )
-            known, asked = observed[train].any(axis=0), observed[test]
+            known, asked = np.any(observed[train], axis=0), observed[test]
             unknown += int(asked[:, ~known].sum())
             if len(test := test[asked[:, known].any(axis=1)]):
                 folds += 1

@@ -15,7 +15,7 @@ from ungrid.models.protocol import Model, Training
 from ungrid.observations.durations import Duration
 from ungrid.ragged import rows_of
 from ungrid.tasks.batch import Batch, Prediction
-from ungrid_sktime.local import seeded, settings_of
+from ungrid_sktime.local import pretrains, seeded, settings_of
 
 # What sktime's forecasters call the number of steps that they read.
 _CONTEXT_PARAMETERS = ("seq_len", "window_length", "context_window")
@@ -27,7 +27,7 @@ def is_global(forecaster: BaseForecaster) -> bool:
     if "foundation_model" in category or not forecaster.get_tag("capability:update"):
         return False
     pools = getattr(forecaster, "pooling", None) == "global"
-    return _pretrains(forecaster) or (
+    return pretrains(forecaster) or (
         pools and "pd-multiindex" in forecaster.get_tag("y_inner_mtype")
     )
 
@@ -52,7 +52,7 @@ class TrainedModel(Model):
             torch.manual_seed(training.seed)
         forecaster, fh = seeded(self.given, training.seed), np.arange(1, grid.ahead + 1)
         self._end = max(map(len, series))
-        if _pretrains(forecaster):
+        if pretrains(forecaster):
             forecaster.pretrain(_panel(series, self._end), fh=fh)
             # Only `fit` readies it to predict, and that would go on to train it on one series.
             if hasattr(forecaster, "num_epochs"):
@@ -60,7 +60,7 @@ class TrainedModel(Model):
             forecaster.fit(_panel([max(series, key=len)], self._end).droplevel(0), fh=fh)
         else:
             forecaster.fit(_panel(series, self._end), fh=fh)
-        self._held = 1 if _pretrains(forecaster) else len(series)
+        self._held = 1 if pretrains(forecaster) else len(series)
         self.forecaster, self.grid = forecaster, grid
 
     def predict(self, batch: Batch) -> Prediction:
@@ -100,12 +100,8 @@ class TrainedModel(Model):
     def _continue(self, group: Floats) -> Floats:
         y = _panel(list(group), self._end + group.shape[1])
         forecaster = deepcopy(self.forecaster)
-        forecaster.update(y.droplevel(0) if _pretrains(forecaster) else y, update_params=False)
+        forecaster.update(y.droplevel(0) if pretrains(forecaster) else y, update_params=False)
         return forecaster.predict().sort_index().to_numpy(np.float64).reshape(len(group), -1)
-
-
-def _pretrains(forecaster: BaseForecaster) -> bool:
-    return bool(forecaster.get_tag("capability:pretrain", False, raise_error=False))
 
 
 def _panel(series: list[Floats], end: int) -> pd.DataFrame:

@@ -83,6 +83,23 @@ def test_a_model_that_fails_on_everything_has_failed(waves):
     assert "Unknown strategy" in result.failures["m"]
 
 
+class Picky(NaiveForecaster):
+    def _fit(self, y, X, fh):
+        if 120 < y.max() < 190:
+            raise ValueError("Not this one.")
+        return super()._fit(y, X, fh)
+
+
+@pytest.mark.filterwarnings("ignore::ungrid.UngridWarning")
+def test_failing_does_not_depend_on_the_batch_size(trend):
+    data, task = table(trend("panel", 1)), ungrid.Forecast("1d", "6h")
+    with pytest.raises(UngridError, match="Not this one"):
+        ungrid.evaluate(data, task, [Picky()], batch_size=1)
+    data["a"] += 15
+    runs = [ungrid.evaluate(data, task, [Picky()], batch_size=n).runs["Picky"] for n in (1, None)]
+    assert 0 < runs[0].declined == runs[1].declined < len(runs[0].prediction.point)
+
+
 class Counted(LinearRegression):
     fits = 0
 

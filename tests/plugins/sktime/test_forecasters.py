@@ -188,7 +188,7 @@ def test_exogenous_data_are_not_dropped_silently(trend):
 
 def test_a_neural_model_is_trained_on_the_fold(trend):
     pytest.importorskip("torch")
-    y, cv = np.sin(trend("panel", 6) / 4), DurationSplitter("6d", "6h", stride="9d")
+    y, cv = np.sin(trend("panel", 2) / 4), DurationSplitter("6d", "6h", stride="9d")
     forecaster = UngridForecaster("gru-d(epochs=1)")
     assert np.isfinite(backtest(forecaster, y, cv)["test_ISE"]).all()
     with pytest.raises(UngridError, match="Give horizon="):

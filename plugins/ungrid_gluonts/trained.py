@@ -56,7 +56,7 @@ class EstimatorModel(Model):
     ) -> None:
         self.kind: Any = estimator if isinstance(estimator, type) else type(estimator)
         self.given: Estimator | None = None
-        if hasattr(self.kind.__init__, "Model") and estimator is not self.kind:
+        if estimator is not self.kind and hasattr(estimator.__init__, "Model"):
             # A validated constructor records its arguments, so those left open can be filled in.
             known = {name: one for name, one in estimator.__init_args__.items() if one is not None}
             if "trainer_kwargs" in estimator.__init_args__:  # Often changed after construction.

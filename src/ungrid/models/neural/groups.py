@@ -7,6 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+# From this many multiplications, attending to each group alone costs less than padding them all.
+_WORTH_A_CALL = 3_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Groups:
@@ -73,14 +76,17 @@ class Groups:
 
     def attend(self, projected: Tensor, heads: int) -> Tensor:
         """Self-attention within each group, given each row's query, key and value side by side."""
-        query, key, value = self.pad(projected).unflatten(2, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+        if self.longest**2 * projected.shape[1] > _WORTH_A_CALL:
+            order = self.index.argsort(stable=True)
+            groups = projected.index_select(0, order).split(self.sizes.tolist())
+            attended = torch.cat([_attend(rows[None], heads)[0] for rows in groups if len(rows)])
+            return attended.index_select(0, order.argsort())
         mask = None
         if len(self.index) < self.count * self.longest:
             places = torch.arange(self.longest, device=self.index.device)
             # An empty group attends to one padded cell, since a softmax over nothing is NaN.
             mask = (places < self.sizes.clamp(min=1)[:, None])[:, None, None]
-        attended = scaled_dot_product_attention(query, key, value, mask)
-        return self.unpad(attended.transpose(1, 2).flatten(2))
+        return self.unpad(_attend(self.pad(projected), heads, mask))
 
     @cached_property
     def _cell(self) -> Tensor:
@@ -91,6 +97,12 @@ class Groups:
         largest = scores.new_full((self.count, *scores.shape[1:]), -torch.inf)
         largest.scatter_reduce_(0, index, scores.detach(), "amax")
         return (scores - self.spread(largest)).exp_()
+
+
+def _attend(projected: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
+    query, key, value = projected.unflatten(2, (3, heads, -1)).unbind(2)
+    attended = scaled_dot_product_attention(*(x.transpose(1, 2) for x in (query, key, value)), mask)
+    return attended.transpose(1, 2).flatten(2)
 
 
 def _across(column: Tensor, like: Tensor) -> Tensor:

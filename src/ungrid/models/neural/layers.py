@@ -16,9 +16,21 @@ def mlp(
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes):
         if layers:
-            layers += [activation(), nn.Dropout(dropout)] if dropout else [activation()]
+            layers += [activation(), Dropout(dropout)] if dropout else [activation()]
         layers.append(nn.Linear(inputs, outputs))
     return nn.Sequential(*layers)
+
+
+class Dropout(nn.Dropout):
+    """Dropout that decides four cells with each random draw, since drawing is most of its cost."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return input
+        draws = input.new_empty(input.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        uniform = draws.view(torch.int16)[: input.numel()].view(input.shape)
+        kept = uniform >= int(self.p * 2**16) - 2**15
+        return input * kept.to(input.dtype).div_(1 - self.p)
 
 
 def sinusoids(position: Tensor, size: int, slowest: float = 10_000.0) -> Tensor:
@@ -65,7 +77,7 @@ class QueryDecoder(nn.Module):
         super().__init__()
         self.first = SplitLinear([state_size, time_size], hidden)
         self.rest = nn.Sequential(
-            nn.ReLU(), nn.Dropout(dropout), mlp(*[hidden] * layers, 1, dropout=dropout)
+            nn.ReLU(), Dropout(dropout), mlp(*[hidden] * layers, 1, dropout=dropout)
         )
 
     def forward(self, states: Tensor, queries: Points, embedded_time: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from ungrid.models.neural.settings import divide_settings
 from ungrid.models.neural.trainer import History, Strategy, Trainer, forward, seeded
 from ungrid.models.protocol import Model, Training
 from ungrid.tasks.batch import Batch
+from ungrid.tasks.kinds import TASKS
 from ungrid.tasks.scaling import ChannelStatistics
 from ungrid.tasks.windows import Windows
 
@@ -49,6 +50,7 @@ class NeuralModel(Model):
     Args:
         build: A module's class, or any function `(shape, **settings) -> module`. The module maps
             a `Packed` batch to one scaled value for each query. It must not mix windows.
+            Its `tasks`, if it has them, are the only ones that it is given.
         settings: The network's own, and those of `TrainerSettings`.
 
     Attributes:
@@ -68,6 +70,7 @@ class NeuralModel(Model):
         self._published = package == networks.__name__
         self.name = module.replace("_", "-") if self._published else _name_of(build)
         self.build = build
+        self.tasks = getattr(build, "tasks", tuple(TASKS))  # type: ignore[misc]
         self.settings, self.network_settings = divide_settings(
             build, settings, published=self._published
         )

@@ -20,7 +20,7 @@ from ungrid.tasks.scaling import ChannelStatistics
 from ungrid.tasks.windows import Windows
 
 # A network gets about this many rows at once, whatever the batch size, which bounds its memory.
-_PACKED_ROWS = 16_384
+_PACKED_ROWS = 32_768
 _SAMPLED_WINDOWS = 64
 
 

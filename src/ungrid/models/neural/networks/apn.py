@@ -16,9 +16,12 @@ from torch import Tensor, nn
 from ungrid.models.neural.layers import QueryDecoder, TimeEmbedding, mlp, sinusoids
 from ungrid.models.neural.model import NeuralModel
 from ungrid.models.neural.packed import Packed, Shape
+from ungrid.tasks.kinds import CAUSAL_TASKS
 
 
 class Apn(nn.Module):
+    tasks = (*CAUSAL_TASKS, "imputation")
+
     def __init__(
         self,
         shape: Shape,

@@ -22,6 +22,7 @@ from ungrid.models.neural.layers import mlp
 from ungrid.models.neural.model import NeuralModel
 from ungrid.models.neural.packed import Packed, Shape
 from ungrid.models.neural.steps import Steps, from_start
+from ungrid.tasks.kinds import CAUSAL_TASKS
 
 _WINDOW_LENGTH = 10.0  # The SDE's clock counts tenths of a window.
 _FIRST_VARIANCE, _FIRST_DIFFUSION = 10.0, 0.1
@@ -30,6 +31,8 @@ _TOLERANCE = 1e-7
 
 
 class Cru(nn.Module):
+    tasks = (*CAUSAL_TASKS, "cross-modal")  # It only filters, so it cannot look past a gap.
+
     def __init__(self, shape: Shape, hidden: int = 20, bases: int = 20, bandwidth: int = 3) -> None:
         super().__init__()
         if hidden % 2:

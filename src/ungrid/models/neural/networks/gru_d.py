@@ -16,12 +16,15 @@ from torch import Tensor, nn
 from ungrid.models.neural.model import NeuralModel
 from ungrid.models.neural.packed import Packed, Shape
 from ungrid.models.neural.steps import Steps, from_start
+from ungrid.tasks.kinds import CAUSAL_TASKS
 
 # Gaps are counted in tenths of a window, so that the first rates give a decay that matters.
 _WINDOW_LENGTH = 10.0
 
 
 class GruD(nn.Module):
+    tasks = (*CAUSAL_TASKS, "cross-modal")  # It only filters, so it cannot look past a gap.
+
     def __init__(self, shape: Shape, hidden: int = 128) -> None:
         super().__init__()
         # A rate that starts below zero has no gradient, and would never learn to decay.

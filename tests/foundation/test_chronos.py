@@ -55,22 +55,27 @@ def test_max_context_hides_what_is_older():
     np.testing.assert_allclose(cut.point, short.point)
 
 
-def test_chronos_2_on_regular_data_is_the_pipeline():
+@pytest.fixture(scope="module")
+def pipeline_2():
+    return chronos.BaseChronosPipeline.from_pretrained(real("chronos-2").weights)
+
+
+def test_chronos_2_on_regular_data_is_the_pipeline(pipeline_2):
     model = real("chronos-2")
-    series = [regular(60, 20, holes=[5, 6, 30]), regular(35, 20, seed=1)]
+    series = [regular(60, 20, holes=np.arange(5, 30)), regular(35, 20, seed=1)]
     inputs = [on_lattice(*one[:2]) for one in series]
-    theirs = chronos.Chronos2Pipeline(model.network()).predict_quantiles(inputs, 20, list(DECILES))
+    theirs = pipeline_2.predict_quantiles(inputs, 20, list(DECILES))
     assert_same(model.predict(batch_of(series, 20)), *map(np.concatenate, theirs))
 
 
-def test_multivariate_chronos_2_mixes_a_windows_channels_and_no_others():
+def test_multivariate_chronos_2_mixes_a_windows_channels_and_no_others(pipeline_2):
     model = real("chronos-2(multivariate=true)")
     target, (time, value, _) = regular(40, 12), regular(40, 12, seed=1, holes=[7, 8])
     series = [target, (time, 100 * value, []), regular(40, 12, seed=2)]
     inputs = [
         np.stack([on_lattice(*one[:2]) for one in group]) for group in (series[:2], series[2:])
     ]
-    theirs = chronos.Chronos2Pipeline(model.network()).predict_quantiles(inputs, 12, list(DECILES))
+    theirs = pipeline_2.predict_quantiles(inputs, 12, list(DECILES))
     ours = model.predict(batch_of(series, 12, window=[0, 0, 1]))
     assert_same(ours, *(np.stack([window[0] for window in part]) for part in theirs))
 

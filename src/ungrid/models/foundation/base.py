@@ -125,9 +125,9 @@ class FoundationModel(Model):
         """Quantiles of shape (rows, at least `steps`, levels), on the scale of the cells."""
         raise NotImplementedError
 
-    def copies(self, network: Any, steps: Ints) -> Ints | int:
+    def copies(self, network: Any, steps: Ints) -> Ints:
         """How many copies of a context the network holds at once to forecast so many steps."""
-        return 1
+        return np.ones_like(steps)
 
     def network(self) -> Any:
         """The loaded network. It is read once a process, whichever models use it."""

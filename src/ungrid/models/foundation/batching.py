@@ -8,7 +8,7 @@ import numpy as np
 from ungrid.kernels import Floats, Ints
 from ungrid.ragged import reduce_segments, spread, take_segments
 
-_MOST_PADDING = 0.1
+_MOST_PADDING = 1 / 32
 
 
 class Standardised(NamedTuple):
@@ -53,21 +53,17 @@ def sorted_batches(kind: Ints, rows: Ints, width: Ints, budget: int) -> Iterator
     """Indices of items, in batches of one `kind` and of similar widths.
 
     An item takes `rows` rows, each as wide as the widest of its batch. A batch has at most `budget`
-    cells, unless it is one item. Once it is an eighth full, it takes no item that needs much
-    padding.
+    cells, unless it is one item. It also ends where its padding would cost more than another call.
     """
     order = np.lexsort((-width, kind))
     for items in np.split(order, np.flatnonzero(np.diff(kind[order])) + 1):
-        passed, narrowness, start = np.cumsum(rows[items]), -width[items], 0
-        while start < len(items):
-            widest, before = width[items[start]], passed[start] - rows[items[start]]
-            full, worthwhile = np.searchsorted(
-                passed, before + np.array([budget, budget // 8]) // widest, side="right"
-            )
-            similar = np.searchsorted(narrowness, -widest * (1 - _MOST_PADDING), side="right")
-            stop = max(min(int(full), max(int(similar), int(worthwhile))), start + 1)
-            yield items[start:stop]
-            start = stop
+        while len(items):
+            widest = width[items[0]]
+            near = items[: budget // widest]
+            cells, padding = (np.cumsum(rows[near] * w) for w in (widest, widest - width[near]))
+            count = max(((cells <= budget) & (padding <= budget * _MOST_PADDING)).sum(), 1)
+            yield items[:count]
+            items = items[count:]
 
 
 def interpolated(cells: Floats) -> Floats:

@@ -124,6 +124,13 @@ def test_too_few_independent_windows_get_no_interval(frame):
     assert board.to_dict()["intervals"]["models"]["a"]["low"] is None
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_model_that_diverged_spoils_no_other_interval():
+    found = board_of(noisy(windows_of(20, 1), worse=1e200)).to_dict()["intervals"]["models"]
+    assert found["a"]["low"] < found["a"]["score"] < found["a"]["high"]
+    assert set(found["b"].values()) == {None}
+
+
 def test_one_dominant_sample_is_cut_into_blocks():
     frame = windows_of(12, 300)
     assert board_of(frame).units.describe() == "12 samples"

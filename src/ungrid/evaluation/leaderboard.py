@@ -16,12 +16,13 @@ from ungrid.kernels import Floats
 from ungrid.metrics import Metric, Targets
 from ungrid.metrics.diagnostics import COVERAGE, EFFECTIVE_SIZE
 from ungrid.metrics.metric import LeftOut
-from ungrid.metrics.point import CSE
+from ungrid.metrics.point import CSE, ISE
 from ungrid.tasks.batch import Prediction
 
 BREAKDOWNS = ("channel", "lead")
 LOW_COVERAGE = 0.5
 _FEW_EFFECTIVE_TIMES = 0.25
+_TRY_POOLING = " If other windows reach those stretches, rank by ise-pooled."
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,7 @@ class Leaderboard:
         """The samples or blocks of time that intervals resample."""
         return self.targets.shared(units_of)
 
+    @np.errstate(over="ignore", invalid="ignore")  # A model that diverged has no interval.
     def intervals(
         self, metric: str | None = None, *, against: str | None = None, level: float = 0.95
     ) -> pd.DataFrame:
@@ -255,6 +257,7 @@ class Leaderboard:
             sentences.append(
                 f"Coverage is too low to trust ({coverage:.2f}): on average, {1 - coverage:.0%} of "
                 "the horizon is one stretch with no target, which no score can speak for."
+                + (_TRY_POOLING if next(iter(self.metrics.values())) is ISE else "")
             )
         size = self.diagnostics["effective_size"]
         typical = np.median(np.diff(self.targets.offsets))

@@ -86,8 +86,8 @@ def _cells(targets: Targets) -> Cells:
     cell = np.nonzero(distinct)[0]
     places = np.column_stack([first, last])[distinct]
     shares = quadrature_weights(offsets_of(np.bincount(channel[cell])), places)
-    own = own[keys] / np.bincount(targets.channel)[channel]
-    return Cells(of_target, channel, np.maximum(own, 1e-300), np.bincount(cell, shares))
+    mean_own = own[keys] / np.bincount(targets.channel)[channel]
+    return Cells(of_target, channel, mean_own, np.bincount(cell, shares).astype(float))
 
 
 def _with_neighbours(curve: Floats, channel: Ints) -> Floats:

@@ -22,7 +22,7 @@ def print_recovery(recovery: Recovery) -> None:
 
 def _print_shares(title: str, table: pd.DataFrame, best: str, pattern: str) -> None:
     say([title], "bold")
-    rows = [
+    rows: list[list[str | Text]] = [
         [
             f"{alpha:g}",
             *(

@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 import ungrid
 from generated import dated, irregular_frame
 from ungrid.report.exports import Cell, Grid, as_csv, as_latex, as_markdown, one_line
+from ungrid.report.page import render
 
 NAMES = ["<script>x()</script>", '=1+1 "a" | $x^$', "_\\input{f} &amp; 50%", "{{7*7}} 温度\x01"]
 
@@ -103,6 +104,15 @@ def test_a_suites_report_runs_no_model_and_says_what_is_missing(bench):
         report["tasks"][1]["spread"]["p"]["mae"]
     )
     assert "holds no ungrid results" in bench.command("report", bench.folder, status=1)["error"]
+
+
+def test_a_page_shows_no_mimic_patient_unless_asked_and_names_partial_data(bench, data_dir):
+    flags = ["--data", data_dir, "--dataset", "mimic-iii", "--dataset", "human-activity"]
+    report = bench.command("run", "its-bench", *flags, "--model", "locf", "--out", bench.out)
+    assert report["notes"][0].startswith("This is part of Human Activity")
+    result = ungrid.Result.load(bench.out, "mimic-iii")
+    assert "Sample forecasts</h2>" not in render(result)
+    assert "Sample forecasts</h2>" in render(result, examples=True)
 
 
 def test_one_perfect_model_on_one_window_still_has_a_report(bench):

@@ -81,7 +81,7 @@ def evaluate(
     levels, written = QUANTILE_LEVELS if quantiles else (), _written(models, made)
     jobs = {label: Job(label, written.get(label), seed, levels) for label in made}
     if keeper:
-        keeper.begin(experiment, task, split, jobs.values())
+        keeper.begin(experiment, task, split, scale, jobs.values())
     runs: dict[str, JobRun] = {}
     failures: dict[str, str] = {}
     for label, job in jobs.items():

@@ -123,7 +123,7 @@ def perform(
     if model is None and not job.grid:
         model = job.make()
     if model is not None:
-        check_task(model, experiment.setup["task"])  # Before a long fit.
+        check_task(model, experiment.test.cut.task)  # Before a long fit.
     with MemoryMeter() as memory:
         started = time.perf_counter()
         if model is None:

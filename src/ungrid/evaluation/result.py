@@ -184,8 +184,8 @@ class Result:
 
         return plot_forecasts(self, models)
 
-    def report(self, path: str | os.PathLike[str], *, examples: bool = True) -> list[Path]:
-        """Write the HTML page and its tables. Without `examples`, it shows no observation."""
+    def report(self, path: str | os.PathLike[str], *, examples: bool | None = None) -> list[Path]:
+        """Write the HTML page and its tables. With `examples=False`, it shows no observation."""
         from ungrid.report.page import write_report
 
         return write_report(self, path, examples)

@@ -26,13 +26,18 @@ if TYPE_CHECKING:
 
     from ungrid.studies.suites.results import SuiteResult
 
+# As a named dataset's note on its licence puts it.
+_NOT_TO_BE_SHARED = "forbids sharing"
+_NO_EXAMPLES = "Sample forecasts are left out because of the licence; --examples shows them."
+
 
 def write_report(
-    source: Result | SuiteResult, path: str | os.PathLike[str], examples: bool = True
+    source: Result | SuiteResult, path: str | os.PathLike[str], examples: bool | None = None
 ) -> list[Path]:
     """Write the page and the tables, which are named after it. Returns their paths, page first.
 
-    `path` is the page, if it ends in .html, or else the folder for report.html.
+    `path` is the page, if it ends in .html, or else the folder for report.html. `examples` says
+    whether to plot real observations; by default, wherever their licence allows sharing them.
     """
     page = Path(path).expanduser()
     if page.suffix.lower() not in (".html", ".htm"):
@@ -50,18 +55,22 @@ def write_report(
     return list(files)
 
 
-def render(source: Result | SuiteResult, examples: bool = True) -> str:
+def render(source: Result | SuiteResult, examples: bool | None = None) -> str:
     """The page, as text."""
     from ungrid.report import plots
 
     suite = None if isinstance(source, Result) else source
+    if suite is not None:
+        suite.require_results()
     results = [source] if isinstance(source, Result) else source.results()
     order = list(source.repeats) if isinstance(source, Result) else source.models
     tasks, cost = [], ""
     for result in results:
         task = sections.TaskSection.of(result, order)
         task.errors = _picture(plots.plot_errors(result, task.weighted, order))
-        if examples:
+        if examples is None and any(_NOT_TO_BE_SHARED in note for note in result.notes):
+            task.notes.append(_NO_EXAMPLES)
+        elif examples is not False:
             task.forecasts = _picture(plots.plot_forecasts(result, order=order))
         if suite is None or len(suite.tasks) == 1:
             scores, title = result.scores.iloc[:, 0], plots.label(task.metric)

@@ -40,8 +40,9 @@ def plot_scores(result: Result, metric: str | None = None) -> Figure:
     axes = style.tidy(figure.add_subplot(), x=_metric_label(result, metric))
     for place, (model, row) in enumerate(table.iterrows()):
         look = _look(model, list(result.repeats))
+        look["markersize"] = 7
         axes.hlines(place, row["low"], row["high"], look["color"], linewidth=2)
-        axes.plot(row["score"], place, **look | {"markersize": 7})
+        axes.plot(row["score"], place, **look)
     axes.set_yticks(range(len(table)), map(label, table.index))
     axes.set_ylim(len(table) - 0.5, -0.5)
     return figure
@@ -92,7 +93,8 @@ def plot_tradeoff(error: pd.Series, title: str, costs: pd.DataFrame, order: Orde
     style.tidy(memory, "Against memory", "MB added at the peak")
     _choose_scale(time, "x", seconds)
     # Below a few megabytes, the meter shows the allocator and not the model.
-    memory.update_datalim([(0, 0), (_FEW_MEGABYTES, 0)], updatey=False)
+    most = max(megabytes.max(), _FEW_MEGABYTES)
+    memory.set_xlim(-0.04 * most, 1.04 * most)
     _choose_scale(time, "y", error)
     return _with_legend(figure)
 
@@ -140,7 +142,12 @@ def plot_forecasts(
         # A long lookback would squeeze the forecast out of sight.
         recent = context[context["lead"] >= -_HORIZONS_OF_CONTEXT * targets.horizon[window]]
         recent = _thinned((recent if len(recent) > 2 else context.tail(8)).to_numpy())
-        dots = {"linestyle": "", "marker": ".", "mew": 0, "markersize": 6 if len(rows) < 100 else 4}
+        dots: dict[str, Any] = {
+            "linestyle": "",
+            "marker": ".",
+            "mew": 0,
+            "markersize": 6 if len(rows) < 100 else 4,
+        }
         axes.axvline(0, color=style.INK, linewidth=0.7, linestyle=":")
         axes.plot(recent[:, 1] / per_unit, recent[:, 2], color="#9AA3AD", label="context", **dots)
         axes.plot(lead, targets.y[rows], color="black", label="observed", zorder=3, **dots)

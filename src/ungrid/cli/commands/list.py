@@ -21,7 +21,7 @@ def command(
     from ungrid.report.terminal import print_entries
     from ungrid.studies.suites.shipped import shipped_suites
 
-    known = {**{one: entries(one) for one in KINDS}, "suites": shipped_suites()}
+    known = {str(one): entries(one) for one in KINDS} | {"suites": shipped_suites()}
     if kind is not None and kind not in known:
         raise unknown_name("kind", kind, known)
     listing = {one: found for one, found in known.items() if kind == one or (not kind and found)}

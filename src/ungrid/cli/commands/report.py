@@ -35,12 +35,17 @@ def command(
         typer.Option(metavar="NAME", help="One of the folder's suites. Default: the last to run."),
     ] = None,
     examples: Annotated[
-        bool, typer.Option(help="Plot sample forecasts, which show real observations and names.")
-    ] = True,
+        bool | None,
+        typer.Option(
+            "--examples/--no-examples",
+            help="Plot sample forecasts over real observations. Default: yes, except MIMIC.",
+        ),
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Write one HTML page, and CSV, Markdown and LaTeX tables, from stored predictions."""
     from ungrid.progress import show_progress
+    from ungrid.report.page import write_report
     from ungrid.report.standings import print_suite
     from ungrid.report.terminal import say
     from ungrid.studies.suites.results import SuiteResult
@@ -49,7 +54,7 @@ def command(
         results = SuiteResult.load(
             folder, suite=suite, metrics=metric, aggregation=aggregation, reference=reference
         )
-        page, *tables = results.report(out or folder / "report.html", examples=examples)
+        page, *tables = write_report(results, out or folder / "report.html", examples)
     if as_json:
         print_json({**results.to_dict(), "page": str(page), "tables": list(map(str, tables))})
     else:

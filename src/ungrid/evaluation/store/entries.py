@@ -45,7 +45,7 @@ def save_task(
     data, targets = experiment.test.data, experiment.targets
     record = {
         "data_hash": hashed,
-        "task": {"kind": task.name, **(asdict(task) if is_dataclass(task) else {})},  # type: ignore[arg-type]
+        "task": {"kind": task.name, **(asdict(task) if is_dataclass(task) else {})},
         "split": asdict(split),
         "setup": experiment.setup,
         "windows": experiment.windows,
@@ -180,7 +180,7 @@ def _table(frame: pd.DataFrame) -> pa.Table:
 
 def _column(values: Any) -> Any:
     # Kernels are compiled anew for read-only arrays, which Arrow's are.
-    return np.require(np.asarray(values), requirements="CW")
+    return np.require(np.asarray(values), requirements=["C", "W"])
 
 
 def _quantile(level: float) -> str:

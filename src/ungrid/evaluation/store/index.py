@@ -134,6 +134,6 @@ def _later(old: TaskEntry | None, new: TaskEntry) -> TaskEntry:
     if new.key is None:
         if new.skipped == NOT_REACHED:
             return old
-        note = f"These results are from an earlier run. A later one skipped the task: {new.skipped}"
+        note = f"The results of {old.name} are from before a run that skipped it: {new.skipped}"
         return replace(old, notes=list(dict.fromkeys([*old.notes, note])))
     return replace(new, models=old.models | new.models) if old.key == new.key else new

@@ -47,11 +47,13 @@ class Keeper:
         self._index = Index(SUITE, names or list(DEFAULT_METRICS), aggregation, [self._entry])
         self.unsaved: str | None = None
 
-    def begin(self, experiment: Experiment, task: Task, split: Split, jobs: Iterable[Job]) -> None:
+    def begin(
+        self, experiment: Experiment, task: Task, split: Split, scale: str, jobs: Iterable[Job]
+    ) -> None:
         """Save the task, and the list of jobs to come."""
-        data, setup = experiment.test.data, experiment.setup
+        data, seed = experiment.test.data, experiment.training.seed
         self._hashed = data_hash(data)
-        self._key = task_key(data, self._hashed, task, split, setup["scale"], setup["seed"])
+        self._key = task_key(data, self._hashed, task, split, scale, seed)
         self._entry.start(self._key, data.notes, data.counts)
         self._entry.models = {job.name: model_entry([job], self._key) for job in jobs}
         with self._saving():

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,9 @@ from ungrid.kernels import Floats
 from ungrid.metrics.metric import Metric, check_aggregation
 from ungrid.progress import working_on
 from ungrid.studies.suites.suite import STANDARDIZED
+
+# The notes on a task that bear on the whole leaderboard.
+_PARTIAL_OR_OLD = ("This is part of", "The results of")
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,12 +118,12 @@ class SuiteResult:
     @property
     def scores(self) -> pd.DataFrame:
         """A row for each task and model, and a column for each metric; the mean over seeds."""
-        self._require_results()
+        self.require_results()
         return pd.concat({name: one.scores for name, one in self.scored.items()}, names=["task"])
 
     def table(self, metric: str | None = None, *, spread: bool = False) -> pd.DataFrame:
         """One metric's scores, or their `spread` over seeds, with a row for each task."""
-        self._require_results()
+        self.require_results()
         name = self._metric_name(metric)
         rows = {task: (t.spread if spread else t.scores)[name] for task, t in self.scored.items()}
         return pd.DataFrame(rows).T.reindex(columns=self.models).rename_axis("task")
@@ -159,6 +161,8 @@ class SuiteResult:
                 f"In {counted(len(marked), 'task')}, each sample is z-scored over its whole span, "
                 "which uses test values."
             )
+        notes = (note for task in self._ran.values() for note in task.notes)
+        sentences += dict.fromkeys(note for note in notes if note.startswith(_PARTIAL_OR_OLD))
         skipped: dict[str, list[str]] = {}
         for task, reason in self.skipped.items():
             skipped.setdefault(reason, []).append(task)
@@ -181,13 +185,6 @@ class SuiteResult:
             others = listed(self.saved.others)
             sentences.append(f"This folder also holds {others}; choose one with --suite.")
         return sentences
-
-    def report(self, path: str | os.PathLike[str], *, examples: bool = True) -> list[Path]:
-        """Write the HTML page and its tables. Without `examples`, it shows no observation."""
-        from ungrid.report.page import write_report
-
-        self._require_results()
-        return write_report(self, path, examples)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the predictions, as JSON values."""
@@ -235,6 +232,7 @@ class SuiteResult:
             raise UngridError(f"{name!r} was not scored, only {listed(self.metrics)}.")
         return name
 
-    def _require_results(self) -> None:
+    def require_results(self) -> None:
+        """Refuse, with the causes, a suite in which no model has finished any task."""
         if not self.tasks:
             raise UngridError(" ".join(["No task has a result.", *self.account()[:3]]))

@@ -23,10 +23,13 @@ START, STAYS, ROWS = pd.Timestamp("2150-01-01"), 1_000, 100_000
 
 
 def report(name, work):
-    began = time.perf_counter()
+    began, used = time.perf_counter(), time.process_time()
     size = len(work())
-    seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"{name}: {size:,} values in {seconds:.2f} s; peak so far {peak / 1024:,.0f} MB")
+    seconds, cpu = time.perf_counter() - began, time.process_time() - used
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(
+        f"{name}: {size:,} values, {seconds:.2f} s, {cpu:.2f} s of CPU, peak so far {peak:.0f} MB"
+    )
 
 
 def write_mimic(folder, millions):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import ungrid
-from ungrid.datasets import mimic, mimic_tables
+from ungrid.datasets import mimic, mimic_events, mimic_tables
 from ungrid.errors import UngridError
 
 HOUR = pd.Timedelta("1h")
@@ -71,6 +71,7 @@ def test_the_most_recorded_items_are_kept(folder, put, monkeypatch):
 @pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S", "%m/%d/%Y %H:%M", "%d/%m/%Y %H:%M"])
 def test_dates_as_spreadsheets_save_them_across_many_batches(folder, put, monkeypatch, form):
     monkeypatch.setattr(mimic_tables, "_BLOCK_BYTES", 512)
+    monkeypatch.setattr(mimic_events, "_ROWS_AT_ONCE", 25)
     times = pd.date_range("2156-05-13 10:00", periods=60, freq="12h")
     rows = [f"101,{time.strftime(form)},7,{i}\n" for i, time in enumerate(times)]
     put("iv/icu/outputevents.csv", "\ufeff" + OUTPUT + "".join(rows))

@@ -138,7 +138,7 @@ SEABIRDS = Dataset(
     places=_in("seabirds", "anon_gps_tracks_with_dive.csv"),
     expected="seabirds/anon_gps_tracks_with_dive.csv",
     credit="Browning et al. 2018, doi:10.5061/dryad.t7ck5",
-    licence="CC0, by Dryad's terms",
+    licence="CC0 under Dryad's terms, not confirmed",
     samples=108,
 )
 HURDAT2 = Dataset(

@@ -40,7 +40,8 @@ def read_cesnet(path: Path, options: ReadOptions) -> ObservationSet | None:
     parts = []
     for name in chosen:
         with reading(f"{name}.csv in {addresses}"):
-            parts.append(parse_csv(files.pop(name), types))
+            # The rows are not in order, and sorting them here spares a sort for each metric.
+            parts.append(parse_csv(files.pop(name), types).sort_by("id_time"))
     rows = pa.concat_tables(parts)
     return assemble(
         f"Read {len(chosen):,} of the {counted(len(names), 'address file')} in {addresses.name}, "

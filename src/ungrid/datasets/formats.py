@@ -70,7 +70,7 @@ def members(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], bytes]]:
                         _refuse_large(member.name, member.size)
                         yield found, archive.extractfile(member).read()  # type: ignore[union-attr]
                 # Only the end of the compressed stream shows that no member is lost.
-                archive.fileobj.read(1 << 20)  # type: ignore[union-attr]
+                archive.fileobj.read(1 << 20)
 
 
 def _zip_members(

@@ -17,6 +17,7 @@ from ungrid.io.table import Table
 from ungrid.io.text import cast, matching
 
 _NO_VALUE = 999_999.0
+_ROWS_AT_ONCE = 200_000
 _NUMERAL = r"-?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 
 
@@ -55,11 +56,14 @@ class Events:
         texts = [self.item, self.value, self.unit, self.void and self.void[0]]
         types = {self.key: pa.int64(), self.time: TIME} | {n: pa.string() for n in texts if n}
         codes = [_NO_VALUE, *NumberReader(Table(), options).codes]
-        wanted = None if items is None else pa.array(list(items), pa.string())
-        for batch in batches(file, types, options.date_format):
-            if wanted is not None:
-                listed = pc.is_in(batch[self.item], wanted)
-                batch = _kept(batch, np.asarray(listed), counts, "other_items")
+        found = batches(file, types, options.date_format)
+        if items is not None:
+            wanted = pa.array(list(items), pa.string())
+            found = (
+                _kept(each, np.asarray(pc.is_in(each[self.item], wanted)), counts, "other_items")
+                for each in found
+            )
+        for batch in _pooled(found):
             if self.void:
                 batch = _kept(
                     batch, ~matching(batch[self.void[0]], self.void[1]), counts, "withdrawn"
@@ -85,6 +89,19 @@ class Events:
             counts["outside_stays"] += len(rows) - len(placed)
             elapsed = placed["time"] - placed["start"]
             yield placed[["sample", "item", "unit", "value"]].assign(elapsed=elapsed)
+
+
+def _pooled(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Small batches put together, since each costs milliseconds in pandas whatever its size."""
+    pool, rows = [], 0
+    for table in tables:
+        if len(table):
+            pool.append(table)
+        if (rows := rows + len(table)) >= _ROWS_AT_ONCE:
+            yield pa.concat_tables(pool)
+            pool, rows = [], 0
+    if pool:
+        yield pa.concat_tables(pool)
 
 
 def _kept(batch: pa.Table, kept: np.ndarray, counts: Counter[str], reason: str) -> pa.Table:

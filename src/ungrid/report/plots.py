@@ -250,7 +250,8 @@ def _laid_out(figure: Figure) -> Figure:
     """Fixed margins, with a legend below. A page has these for each task, and fitting is slow."""
     handles, names = figure.axes[0].get_legend_handles_labels()
     width, height = figure.get_size_inches()
-    columns = min(int(width / (0.7 + 0.07 * max(map(len, names)))), len(names))
+    inches = [0.65 + 0.07 * len(name) for name in names]
+    columns = len(names) if sum(inches) < width else int(width / max(inches))
     legend = 0.1 + 0.21 * -(-len(names) // columns)
     figure.set_layout_engine(None)
     figure.set_figheight(height := height + legend)

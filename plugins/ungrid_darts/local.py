@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from darts import TimeSeries
+from threadpoolctl import threadpool_limits
 
 from ungrid.errors import UngridError
 from ungrid.kernels import Floats
@@ -95,7 +96,8 @@ class LocalModel(Model):
         )
 
     def _predict(self, batch: Batch) -> Prediction:
-        with quietly():
+        # The matrices are tiny. On a busy machine, threads that wait for each other cost dearly.
+        with quietly(), threadpool_limits(1, "blas"):
             return predict_on_grid(batch, self.options, self._forecast)
 
     def _forecast(self, gridded: Gridded) -> Prediction:

@@ -92,7 +92,8 @@ class TrainedModel(Model):
             )
 
     def describe(self) -> dict[str, Any]:
-        return {**self.recipe.describe(), **self._facts}
+        asked = {"step": self.step and str(self.step), "train_stride": self.train_stride}
+        return {**self.recipe.describe(), **asked, **self._facts}
 
     def _completed(self, grid: FixedGrid, seed: int) -> Recipe:
         defaults: dict[str, Any] = {

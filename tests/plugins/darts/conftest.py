@@ -8,6 +8,15 @@ if find_spec("darts") is None:
     collect_ignore_glob = ["test_*.py"]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """Small regressions gain nothing from threads, and lose much on a shared machine."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
+
+
 @pytest.fixture
 def frame():
     """Two samples of two asynchronous channels, seen at the start and then between whole hours."""

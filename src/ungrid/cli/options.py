@@ -40,7 +40,7 @@ Metrics = Annotated[
     _flag("--metric", "NAME", "A metric; the first ranks. Default: ise, cse, mse."),
 ]
 Aggregation = Annotated[
-    str, _flag("--aggregation", "HOW", "Average by window, by channel, or pooled.")
+    str, _flag("--aggregation", "HOW", "Average by window, channel or hierarchy, or pooled.")
 ]
 Scale = Annotated[str, _flag("--scale", "HOW", "Scale errors: standard, minmax or none.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="For the split and for random models.")]

@@ -12,8 +12,9 @@ import numpy as np
 from ungrid.errors import UngridError, counted, listed
 from ungrid.kernels import Flags, Floats, Ints
 from ungrid.metrics import Targets
-from ungrid.models.protocol import Model, Training, checked_prediction
+from ungrid.models.protocol import Model, Training, check_task, checked_prediction
 from ungrid.observations.set import ObservationSet
+from ungrid.observations.variables import variables_of
 from ungrid.progress import working_on
 from ungrid.ragged import take_segments
 from ungrid.tasks.batch import Batch, Prediction
@@ -81,9 +82,7 @@ class Experiment:
             partition, parts["train"].windows, parts["validation"].windows, seed
         )
         statistics = self.training.statistics
-        self.targets = Targets.of(
-            self.test, statistics.divisor(scale), np.where(statistics.constant, 0, statistics.std)
-        )
+        self.targets = Targets.of(self.test, statistics.divisor(scale), statistics.std.copy())
         self._fallback = statistics.mean.copy()
 
         self.windows = {name: len(part.windows) for name, part in parts.items()}
@@ -107,10 +106,10 @@ class Experiment:
         }
         self.notes = [*data.notes, f"Split by {partition.description}."]
         if untrained.any():
-            names = listed(data.channels[untrained])
+            names = listed(variables_of(data.channels[untrained]).names)
             self.notes.append(f"Not scored, since the training part never shows them: {names}.")
         if scale != "none" and (constant := statistics.constant & cut.is_target).any():
-            names = listed(data.channels[constant])
+            names = listed(variables_of(data.channels[constant]).names)
             self.notes.append(f"Constant in training, so their errors are not scaled: {names}.")
         if partition.kind != "sample":
             room = (partition.edges[:, 3] - partition.edges[:, 2])[self.test.sample]
@@ -128,6 +127,7 @@ class Experiment:
         batch_size: int | None = None,
     ) -> Run:
         """Fit `model` and predict the test windows."""
+        check_task(model, self.test.cut.task)
         started = time.perf_counter()
         with working_on(f"Fitting {name}"):
             model.fit(self.training)

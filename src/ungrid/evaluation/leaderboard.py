@@ -13,13 +13,14 @@ from ungrid.evaluation import ranking
 from ungrid.evaluation.bootstrap import FEWEST_UNITS, Units, margins, units_of
 from ungrid.evaluation.leads import scores_by_lead
 from ungrid.kernels import Floats
-from ungrid.metrics import Metric, Targets
+from ungrid.metrics import Metric, SeriesMetric, Targets
+from ungrid.metrics.aggregation import cells, group_sums, ratio
 from ungrid.metrics.diagnostics import COVERAGE, EFFECTIVE_SIZE
 from ungrid.metrics.metric import LeftOut
 from ungrid.metrics.point import CSE, ISE
 from ungrid.tasks.batch import Prediction
 
-BREAKDOWNS = ("channel", "lead")
+BREAKDOWNS = ("channel", "lead", "sample")
 LOW_COVERAGE = 0.5
 _FEW_EFFECTIVE_TIMES = 0.25
 _TRY_POOLING = " If other windows reach those stretches, rank by ise-pooled."
@@ -122,8 +123,30 @@ class Leaderboard:
         """
         measure, targets = self.metrics[self._name(metric)], self.targets
         table = {m: measure.by_channel(targets, self.predictions[m]) for m in self.scores.index}
-        frame = pd.DataFrame(table, targets.channels.set_names("channel"), self.scores.index)
-        return frame.iloc[np.unique(targets.channel)]
+        variable, names = targets.variables
+        scored, first = np.unique(variable[targets.channel], return_index=True)
+        frame = pd.DataFrame(table, columns=self.scores.index).iloc[targets.channel[first]]
+        return frame.set_axis(names[scored].set_names("channel"))
+
+    def by_sample(self, metric: str | None = None, *, channels: bool = False) -> pd.DataFrame:
+        """The two lowest levels of the `hierarchy` aggregation, with a column for each model.
+
+        A row is a sample or, with `channels`, one channel of a sample.
+        """
+        name, targets, found = self._name(metric), self.targets, self.targets.shared(cells)
+        if not isinstance(measure := self.metrics[name], SeriesMetric):
+            raise UngridError(f"{name.upper()} is no mean over series, so it has no levels.")
+        table = {
+            model: ratio(
+                *group_sums(measure.sums(targets, self.predictions[model]), targets, "hierarchy")
+            )
+            ** measure.exponent
+            for model in self.scores.index
+        }
+        names = [targets.samples[found.sample], targets.variables.names[found.variable]]
+        index = pd.MultiIndex.from_arrays(names, names=["sample", "channel"])
+        frame = pd.DataFrame(table, index, self.scores.index)
+        return frame if channels else frame.groupby("sample").mean()
 
     def by_lead(self, metric: str | None = None, bins: int = 6) -> pd.DataFrame:
         """A row for each of `bins` equal stretches of the horizon, and a column for each model.
@@ -135,10 +158,10 @@ class Leaderboard:
         return table.reindex(columns=self.scores.index)
 
     def breakdown(self, by: str) -> pd.DataFrame:
-        """`by_channel` or `by_lead` of the metric that ranks, with its rows named in text."""
+        """The metric that ranks, by channel, lead or sample, with its rows named in text."""
         check_breakdowns([by])
-        if by == "channel":
-            return self.by_channel().rename(index=str)
+        if by != "lead":
+            return (self.by_channel() if by == "channel" else self.by_sample()).rename(index=str)
         clock, table = self.targets.clock, self.by_lead()
         ends = np.arange(1, len(table) + 1) / len(table) * self.targets.horizon.max()
         return table.set_axis(pd.Index([f"to {clock.describe(end)}" for end in ends], name=by))

@@ -6,13 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ungrid.errors import unknown_name
 from ungrid.kernels import Floats, Ints, in_threads
+from ungrid.metrics.aggregation import (
+    Sums,
+    as_variables,
+    group_sums,
+    groups_of,
+    hierarchy_moves,
+    ratio,
+    sample_means,
+)
+from ungrid.metrics.aggregation import check_aggregation as check_aggregation
 from ungrid.metrics.targets import Targets
 from ungrid.ragged import take_segments
 from ungrid.tasks.batch import Prediction
-
-AGGREGATIONS = ("window", "pooled", "channel")
 
 _WORTH_THREADS = 2_000_000
 
@@ -75,19 +82,16 @@ class Metric(ABC):
         return None
 
     def by_channel(self, targets: Targets, prediction: Prediction) -> Floats:
-        """Each channel's score under the `channel` aggregation; NaN where it has none."""
-        scores = np.full(len(targets.channels), np.nan)
-        for channel in np.unique(targets.channel):
-            _, rows = take_segments(targets.offsets, np.flatnonzero(targets.channel == channel))
-            scores[channel] = self.score(targets.take(rows), take(prediction, rows), "channel")
-        return scores
+        """Each channel's score under the `channel` aggregation; NaN where it has none.
 
-
-class Sums(NamedTuple):
-    """A weighted total and its weight, for each series. A series with no weight is left out."""
-
-    total: Floats
-    weight: Floats
+        The elements of a profile or field all have the score of the whole.
+        """
+        variable = targets.variables.codes[targets.channel]
+        scores = np.full(len(targets.variables.names), np.nan)
+        for index in np.unique(variable):
+            _, rows = take_segments(targets.offsets, np.flatnonzero(variable == index))
+            scores[index] = self.score(targets.take(rows), take(prediction, rows), "channel")
+        return scores[targets.variables.codes]
 
 
 class SeriesMetric(Metric):
@@ -104,15 +108,17 @@ class SeriesMetric(Metric):
         """Each series' share of the numerator and the denominator."""
 
     def score(self, targets: Targets, prediction: Prediction, aggregation: str) -> float:
-        total, weight = group_sums(self.sums(targets, prediction), targets, aggregation)
-        defined = weight > 0
-        if not defined.all():
-            total, weight = total[defined], weight[defined]
-        return float(np.mean((total / weight) ** self.exponent)) if len(total) else np.nan
+        groups = group_sums(self.sums(targets, prediction), targets, aggregation)
+        scores, defined = ratio(*groups) ** self.exponent, groups.weight > 0
+        if not defined.any():
+            return np.nan
+        if aggregation == "hierarchy" and not np.isnan(scores[defined]).any():
+            return float(np.nanmean(sample_means(scores, targets)))
+        return float(scores[defined].mean())
 
     def by_channel(self, targets: Targets, prediction: Prediction) -> Floats:
         groups = group_sums(self.sums(targets, prediction), targets, "channel")
-        return ratio(*groups) ** self.exponent
+        return (ratio(*groups) ** self.exponent)[targets.variables.codes]
 
     def influence(
         self, targets: Targets, prediction: Prediction, aggregation: str
@@ -125,11 +131,14 @@ class SeriesMetric(Metric):
         scores = ratios**self.exponent
         if aggregation == "window":
             return np.where(defined, scores - scores[defined].mean(), 0) / defined.sum()
-        group = targets.channel if aggregation == "channel" else 0
-        slope = 1 if self.exponent == 1 else self.exponent * ratio(scores, ratios)
+        share, between = 1 / defined.sum(), 0
+        if aggregation == "hierarchy":
+            share, between = hierarchy_moves(scores, targets)
+        sums, group = as_variables(sums, targets), groups_of(targets, aggregation)
+        slope = share if self.exponent == 1 else share * self.exponent * ratio(scores, ratios)
         moves = (sums.total - ratios[group] * sums.weight) * ratio(slope, groups.weight)[group]
         moves[np.isnan(moves)] = 0
-        return np.add.reduceat(moves, targets.window_offsets[:-1]) / defined.sum()
+        return np.add.reduceat(moves, targets.window_offsets[:-1]) + between
 
 
 def over_series(loop: Callable[..., None], offsets: Ints, *arguments: Any) -> None:
@@ -140,31 +149,7 @@ def over_series(loop: Callable[..., None], offsets: Ints, *arguments: Any) -> No
         in_threads(loop, offsets, *arguments)
 
 
-def ratio(total: Floats | float, weight: Floats) -> Floats:
-    """`total / weight`, or NaN where there is no weight."""
-    return np.divide(total, weight, out=np.full(weight.shape, np.nan), where=weight > 0)
-
-
 def take(prediction: Prediction, rows: Ints) -> Prediction:
     """The prediction for `targets.take(rows)`."""
     quantiles = None if prediction.quantiles is None else prediction.quantiles[rows]
     return Prediction(prediction.point[rows], quantiles, prediction.levels)
-
-
-def check_aggregation(aggregation: str) -> None:
-    """Refuse a name that is no aggregation."""
-    if aggregation not in AGGREGATIONS:
-        raise unknown_name("aggregation", aggregation, AGGREGATIONS)
-
-
-def group_sums(sums: Sums, targets: Targets, aggregation: str) -> Sums:
-    """Add up series into the groups that an aggregation averages: windows, channels or one pool."""
-    check_aggregation(aggregation)
-    if aggregation == "window":
-        if len(targets.sample) == len(targets.channel):
-            return sums
-        return Sums(*(np.add.reduceat(part, targets.window_offsets[:-1]) for part in sums))
-    if aggregation == "channel":
-        size = len(targets.channels)
-        return Sums(*(np.bincount(targets.channel, part, size).astype(float) for part in sums))
-    return Sums(*(part.sum(keepdims=True) for part in sums))

@@ -57,7 +57,7 @@ class WeightedPercentageError(SeriesMetric):
     def undefined(self, targets: Targets, prediction: Prediction, aggregation: str) -> LeftOut:
         sizes = Sums(targets.shared(_sizes), np.ones(len(targets.channel)))
         total, series = group_sums(sizes, targets, aggregation)
-        noun = "pool" if aggregation == "pooled" else aggregation
+        noun = {"pooled": "pool", "hierarchy": "signal-channel"}.get(aggregation, aggregation)
         empty, scored = int(((total == 0) & (series > 0)).sum()), int((series > 0).sum())
         return LeftOut(empty, scored, noun, "a truth that is all 0")
 

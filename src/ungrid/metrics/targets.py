@@ -12,6 +12,8 @@ import pandas as pd
 
 from ungrid.kernels import Floats, Ints, in_threads, kernel
 from ungrid.observations.clock import Clock, Ticks
+from ungrid.observations.labels import Labels
+from ungrid.observations.variables import variables_of
 from ungrid.ragged import offsets_of, rows_of, spread
 from ungrid.tasks.windows import Windows
 
@@ -97,6 +99,11 @@ class Targets:
     def window_rows(self) -> Ints:
         """Window i is rows `window_rows[i]:window_rows[i + 1]`."""
         return self.offsets[self.window_offsets]
+
+    @cached_property
+    def variables(self) -> Labels:
+        """Each channel's variable: itself, or the profile or field that it is an element of."""
+        return variables_of(self.channels)
 
     @cached_property
     def position(self) -> Floats:

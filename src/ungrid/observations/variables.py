@@ -33,10 +33,9 @@ def variable_of(channel: Any) -> str:
 
 def variables_of(channels: pd.Index) -> Labels:
     """Each channel's variable."""
-    names = [variable_of(channel) for channel in channels]
-    if len(set(names)) == len(names):
-        return Labels(np.arange(len(names)), channels)
-    return Labels.of(np.array(names, object), "variable")
+    if not any(_ELEMENT.search(str(channel)) for channel in channels):
+        return Labels(np.arange(len(channels)), channels)
+    return Labels.of(np.array([variable_of(channel) for channel in channels], object), "variable")
 
 
 def channels_named(channels: pd.Index, name: object) -> np.ndarray:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ungrid.errors import unknown_name
 from ungrid.kernels import Flags, Floats, Ints, kernel
 from ungrid.observations.set import ObservationSet
+from ungrid.observations.variables import variables_of
 
 SCALES = ("standard", "minmax", "none")
 
@@ -17,7 +19,9 @@ SCALES = ("standard", "minmax", "none")
 class ChannelStatistics:
     """Statistics by channel index. They are NaN for a channel with no observation.
 
-    `std` is the population standard deviation, as scikit-learn's `StandardScaler` has it.
+    `std` is the population standard deviation, as scikit-learn's `StandardScaler` has it. The
+    elements of a profile or field each have their own mean, but share their spread: the root of
+    their mean variance, and the range of them all. A quiet edge then cannot outweigh the rest.
     """
 
     count: Ints
@@ -33,13 +37,21 @@ class ChannelStatistics:
         moments = np.zeros((4, len(data.channels)))
         moments[2], moments[3] = np.inf, -np.inf
         _accumulate(data.offsets, data.series_channel, data.value, count, moments)
+        _, std, minimum, maximum = moments
+        std[~(minimum < maximum)] = 0
+        variable, names = variables_of(data.channels)
+        if len(names) < len(variable):
+            observed = np.maximum(np.bincount(variable, count), 1)
+            std[:] = np.sqrt(np.bincount(variable, count * std**2) / observed)[variable]
+            minimum[:] = pd.Series(minimum).groupby(variable).transform("min")
+            maximum[:] = pd.Series(maximum).groupby(variable).transform("max")
         moments[:, count == 0] = np.nan
         return cls(count, *moments)
 
     @property
     def constant(self) -> Flags:
         """Which channels never vary."""
-        return self.minimum == self.maximum
+        return self.std == 0
 
     def divisor(self, scale: str = "standard") -> Floats:
         """What errors are divided by: the standard deviation, the range ("minmax") or 1 ("none").
@@ -49,7 +61,7 @@ class ChannelStatistics:
         if scale not in SCALES:
             raise unknown_name("scale", scale, SCALES)
         spread = self.std if scale == "standard" else self.maximum - self.minimum
-        return np.where((self.maximum > self.minimum) & (scale != "none"), spread, 1.0)
+        return np.where((self.std > 0) & (scale != "none"), spread, 1.0)
 
 
 @kernel

@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import ungrid
+from generated import irregular_frame
+from ungrid import CausalImputation, CrossModal, Forecast, Imputation, UngridError
+from ungrid.evaluation.experiment import Experiment
+from ungrid.evaluation.specs import make_model
+from ungrid.models.fast.kalman_filter import smooth
+
+MODELS = ["kalman", "boosted"]
+
+
+@pytest.fixture(scope="module")
+def weather():
+    """A daily cycle on a wandering level, and a second channel that follows the first."""
+    rng, parts = np.random.default_rng(0), []
+    hours = np.arange(24 * 120)
+    for station in range(4):
+        wander = pd.Series(rng.normal(size=len(hours))).ewm(halflife=20).mean().to_numpy()
+        signal = np.sin(2 * np.pi * hours / 24) + 6 * wander
+        for name, value in (("air", signal), ("soil", 5 - 2 * signal)):
+            kept = rng.random(len(hours)) < 0.5
+            noisy = value[kept] + 0.2 * rng.normal(size=kept.sum())
+            time = pd.Timestamp("2025-01-01") + pd.to_timedelta(hours[kept], "h")
+            parts.append(
+                pd.DataFrame({"sample": station, "channel": name, "time": time, "value": noisy})
+            )
+    return ungrid.read(pd.concat(parts, ignore_index=True))
+
+
+@pytest.mark.parametrize("task", [Forecast(30, 10), Imputation(30, 10)])
+def test_the_smoother_is_the_gaussian_process_posterior(task):
+    batch = Experiment(ungrid.read(irregular_frame(keep=0.15)), task).test.locate().batch()
+    parameters, frequency = np.array([0.3, 2.0, 0.01, 0.7, 0.4, 0.5, 0.05]), 0.9
+
+    def covariance(a, b):
+        gap = np.abs(a[:, None] - b)
+        level, reverting, cycle = (
+            v * np.exp(-rate * gap) for v, rate in parameters[1:].reshape(3, 2)
+        )
+        return level + reverting + cycle * np.cos(frequency * gap)
+
+    means, variances = [], []
+    for time, value, query in batch.series():
+        gain = np.linalg.solve(
+            covariance(time, time) + 0.3 * np.eye(len(time)), covariance(time, query)
+        )
+        means += list(value @ gain)
+        variances += list(0.3 + np.diag(covariance(query, query) - covariance(query, time) @ gain))
+    found = smooth(batch, 0 * batch.channel, parameters[None], np.array([frequency]))
+    np.testing.assert_allclose(found, [means, variances], rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        Forecast("3d", "12h"),
+        Imputation("1d", "12h"),
+        CausalImputation("2d", "6h"),
+        CrossModal("1d", "12h", targets="soil"),
+    ],
+    ids=lambda task: task.name,
+)
+def test_both_beat_every_baseline_on_every_task(weather, task):
+    best_baseline = ungrid.evaluate(weather, task).scores["ise"].min()
+    assert ungrid.evaluate(weather, task, MODELS).scores["ise"].max() < 0.9 * best_baseline
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    "task",
+    [Forecast("3d", "12h"), CrossModal("1d", "12h", targets="soil")],
+    ids=["forecast", "cross-modal"],
+)
+def test_quantiles_cover_and_survive_saving(weather, name, task, tmp_path):
+    experiment, model, levels = Experiment(weather, task), make_model(name), (0.1, 0.9)
+    prediction = experiment.run(model, levels=levels).prediction
+    low, high = prediction.quantiles.T
+    assert np.mean((low < experiment.targets.y) & (experiment.targets.y < high)) == pytest.approx(
+        0.8, abs=0.06
+    )
+    model.save(tmp_path)
+    loaded, _ = experiment.predict(type(model).load(tmp_path), levels=levels)
+    np.testing.assert_array_equal(loaded.quantiles, prediction.quantiles)
+
+
+def test_kalman_is_linear_in_the_observations(weather):
+    experiment, model = Experiment(weather, Forecast("3d", "12h")), make_model("kalman")
+    model.fit(experiment.training)
+    batch, rng = experiment.test.locate().batch(), np.random.default_rng(0)
+
+    def answer(values):
+        batch.context_value[:] = values
+        return model.predict(batch).point
+
+    a, b = rng.normal(size=(2, len(batch.context_value)))
+    np.testing.assert_allclose(
+        answer(0.3 * a + 0.7 * b), 0.3 * answer(a) + 0.7 * answer(b), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_too_few_windows_and_a_bad_folder_are_refused(name, tmp_path):
+    with pytest.raises(UngridError, match="Cannot learn from 1 window"):
+        ungrid.evaluate(irregular_frame(samples=1), Forecast(160, 60), name)
+    with pytest.raises(UngridError, match="Cannot load a"):
+        type(make_model(name)).load(tmp_path)

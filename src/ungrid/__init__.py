@@ -15,14 +15,20 @@ if TYPE_CHECKING:
     from ungrid.progress import show_progress
     from ungrid.sources import read
     from ungrid.studies.profile import profile
+    from ungrid.studies.regrid import regrid
     from ungrid.tasks.batch import Batch, Prediction
+    from ungrid.tasks.cross_modal import CrossModal
     from ungrid.tasks.forecast import Forecast
+    from ungrid.tasks.imputation import CausalImputation, Imputation
     from ungrid.tasks.splits import Split
 
 __all__ = [
     "Batch",
+    "CausalImputation",
+    "CrossModal",
     "Entry",
     "Forecast",
+    "Imputation",
     "Model",
     "ObservationSet",
     "Prediction",
@@ -35,6 +41,7 @@ __all__ = [
     "hookimpl",
     "profile",
     "read",
+    "regrid",
     "score",
     "show_progress",
 ]
@@ -43,8 +50,11 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "Batch": "tasks.batch",
+        "CausalImputation": "tasks.imputation",
+        "CrossModal": "tasks.cross_modal",
         "Entry": "hookspecs",
         "Forecast": "tasks.forecast",
+        "Imputation": "tasks.imputation",
         "Model": "models.protocol",
         "ObservationSet": "observations.set",
         "Prediction": "tasks.batch",
@@ -55,6 +65,7 @@ __getattr__ = lazy_exports(
         "hookimpl": "hookspecs",
         "profile": "studies.profile",
         "read": "sources",
+        "regrid": "studies.regrid",
         "score": "evaluation.score",
         "show_progress": "progress",
     },

@@ -11,6 +11,7 @@ import numpy as np
 
 from ungrid.kernels import Flags, Floats, Ints, in_threads, kernel, pieces
 from ungrid.observations.clock import Ticks
+from ungrid.observations.coarsening import coarsen
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import first_after, offsets_of, reduce_segments, rows_of, spread, take_segments
 from ungrid.tasks.batch import Batch
@@ -150,9 +151,12 @@ class Located:
 
     def batch(self, levels: tuple[float, ...] = ()) -> Batch:
         """Copy out what a model may see."""
-        context_offsets, context_time, context_value = self._gather(self.bounds)
-        query_offsets, query_time, _ = self._gather(self.bounds[[1, 2, 2, 2]])
         per_unit = self.data.clock.ticks_per_unit
+        context = self._gather(self.bounds)
+        if self.cut.context_step is not None:
+            context = coarsen(*context, self.cut.context_step / per_unit)
+        context_offsets, context_time, context_value = context
+        query_offsets, query_time, _ = self._gather(self.bounds[[1, 2, 2, 2]])
         return Batch(
             task=self.cut.task,
             clock=self.data.clock,

@@ -1,0 +1,236 @@
+"""What a grid costs: the same queries and metric, with the context native and on each grid."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ungrid.errors import UngridError, listed
+from ungrid.evaluation.bootstrap import margins, units_of
+from ungrid.evaluation.experiment import Experiment
+from ungrid.evaluation.jobs import describe_failure
+from ungrid.evaluation.ranking import as_json
+from ungrid.evaluation.specs import make_metrics, make_models
+from ungrid.kernels import Flags, Floats, Ints
+from ungrid.metrics import Targets
+from ungrid.metrics.metric import take
+from ungrid.observations.clock import Tick
+from ungrid.observations.durations import Duration
+from ungrid.observations.grid import channel_steps
+from ungrid.observations.set import ObservationSet
+from ungrid.ragged import take_segments
+from ungrid.sources import read
+from ungrid.tasks.forecast import Forecast
+from ungrid.tasks.splits import Split
+from ungrid.tasks.suggestion import round_down
+from ungrid.tasks.task import Cut
+
+NATIVE = "native"
+_SUGGESTED_GRIDS = 5
+_DISTINCT_PACES = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Regridding:
+    """The cost of each grid to each model.
+
+    Attributes:
+        table: Indexed by channels ("all", "fast" or "slow"), model and grid ("native" first, then
+            finest to coarsest). `ratio` is `nmae` over the native one, between `low` and `high`.
+        steps: Each grid's step, in seconds or in the units of a numeric clock.
+        tolerance: The share by which a grid may raise NMAE and still be cheap.
+        failures: The error of each model that did not finish.
+    """
+
+    table: pd.DataFrame
+    steps: Mapping[str, float]
+    tolerance: float
+    failures: Mapping[str, str]
+    windows: Mapping[str, int]
+    notes: Sequence[str]
+
+    def wide(self, column: str = "ratio", channels: str = "all") -> pd.DataFrame:
+        """One column of `table`, with a row for each model and a column for each grid."""
+        models, grids = (self.table.index.unique(level) for level in ("model", "grid"))
+        return self.table[column].sort_index()[channels].unstack().loc[models, grids]
+
+    @property
+    def ratio(self) -> pd.DataFrame:
+        """R over all channels, with a row for each model and a column for each grid."""
+        return self.wide().drop(columns=NATIVE)
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups of channels: "all", then "fast" and "slow" if they differ in pace."""
+        return list(self.table.index.unique("channels"))
+
+    def winners(self, channels: str = "all") -> pd.Series:
+        """The model with the lowest NMAE on each grid."""
+        return self.wide("nmae", channels).idxmin()
+
+    @property
+    def coarsest(self) -> str | None:
+        """The coarsest grid that costs every model less than the tolerance, if any does."""
+        cheap = self.ratio.columns[self.ratio.max() < 1 + self.tolerance]
+        return cheap[-1] if len(cheap) else None
+
+    @property
+    def findings(self) -> list[str]:
+        """Changes of winner, and last of all the verdict, in sentences."""
+        sentences = []
+        for channels in self.groups:
+            winners = self.winners(channels)
+            if changes := [f"{m} at {grid}" for grid, m in winners.items() if m != winners[NATIVE]]:
+                sentences.append(
+                    f"On {channels} channels the winner changes from {winners[NATIVE]} "
+                    f"to {', '.join(changes)}."
+                )
+        cost = f"costs every model less than {self.tolerance:.0%}"
+        if self.coarsest is None:
+            return [*sentences, f"No grid {cost}. Keep the native times, or try a finer grid."]
+        return [*sentences, f"The coarsest grid that {cost} is {self.coarsest}."]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as JSON values."""
+        return {
+            "ratio": as_json(self.ratio),
+            "channels": {
+                group: {name: as_json(self.wide(name, group)) for name in self.table.columns}
+                | {"winner": self.winners(group).to_dict()}
+                for group in self.groups
+            },
+            "tolerance": self.tolerance,
+            "coarsest_grid": self.coarsest,
+            "findings": self.findings,
+            "failures": dict(self.failures),
+            "windows": dict(self.windows),
+            "notes": list(self.notes),
+        }
+
+
+def regrid(
+    data: Any,
+    task: Forecast,
+    models: Any = None,
+    *,
+    grids: Sequence[Duration] | None = None,
+    tolerance: float = 0.05,
+    split: Split | str = "auto",
+    seed: int = 0,
+) -> Regridding:
+    """Measure R, a model's NMAE with its context on a grid over its NMAE with the native context.
+
+    Args:
+        data: An `ObservationSet`, or anything that `ungrid.read` takes.
+        task: A forecast. Its queries stay at the real observations on every grid.
+        models: As for `ungrid.evaluate`. Each is fitted again for each grid.
+        grids: Steps, such as ["2h", "12h"]. By default a few from the finest pace to the lookback.
+        tolerance: The share by which a grid may raise NMAE and still be cheap.
+    """
+    if task.name != Forecast.name:
+        raise UngridError("The cost of a grid is measured on a Forecast task.")
+    if not 0 <= tolerance < 1:
+        raise UngridError(f"The tolerance is a share, such as 0.05 for 5%, not {tolerance:g}.")
+    made, data = make_models(models), read(data)
+    asked = {str(grid): data.clock.span(grid, "grid") for grid in grids or ()}
+    native = Experiment(data, task, split, seed=seed)
+    pace = np.where(native.test.cut.is_target, channel_steps(native.training.data), np.nan)
+    steps = dict(
+        sorted((asked or _suggest_grids(native.test.cut, data, pace)).items(), key=lambda s: s[1])
+    )
+    groups, notes = _by_pace(native.targets, pace), list(native.notes)
+    if not asked:
+        notes.append(f"No grid was given, so these were tried: {', '.join(steps)}.")
+    for group, (part, _) in list(groups.items())[1:]:
+        names = part.variables.names[np.unique(part.variables.codes[part.channel])]
+        notes.append(f"{group.capitalize()} channels: {listed(names)}.")
+
+    (metric,) = make_metrics("nmae").values()
+    scores: dict[tuple[str, str, str], tuple[float, Floats]] = {}
+    failures: dict[str, str] = {}
+    for grid, experiment in _experiments(native, data, task, steps, split, seed):
+        for name in [name for name in made if name not in failures]:
+            try:
+                prediction = experiment.run(made[name], f"{name}, {grid}").prediction
+            except Exception as error:
+                failures[name] = f"{describe_failure(error)} (grid: {grid})"
+                continue
+            for group, (targets, rows) in groups.items():
+                given = (targets, take(prediction, rows), "hierarchy")
+                influence = metric.influence(*given)
+                assert influence is not None
+                scores[group, name, grid] = (metric.score(*given), influence)
+    if len(failures) == len(made):
+        raise UngridError(" ".join(f"{name} failed: {error}" for name, error in failures.items()))
+    rows_of_table = {
+        (group, name, grid): _ratio(scores[group, name, grid], scores[group, name, NATIVE], targets)
+        for group, (targets, _) in groups.items()
+        for name in made
+        if name not in failures
+        for grid in (NATIVE, *steps)
+    }
+    table = pd.DataFrame.from_dict(rows_of_table, "index").rename_axis(
+        ["channels", "model", "grid"]
+    )
+    lengths = {grid: step / data.clock.ticks_per_unit for grid, step in steps.items()}
+    return Regridding(table, lengths, tolerance, failures, native.windows, notes)
+
+
+@dataclass(frozen=True)
+class _OnGrid:
+    """A forecast whose contexts, in training too, are averaged into cells."""
+
+    task: Forecast
+    step: Tick
+    name = Forecast.name
+
+    def cut(self, data: ObservationSet) -> Cut:
+        return replace(self.task.cut(data), context_step=self.step)
+
+
+def _experiments(
+    native: Experiment,
+    data: ObservationSet,
+    task: Forecast,
+    steps: Mapping[str, Tick],
+    split: Split | str,
+    seed: int,
+) -> Iterator[tuple[str, Experiment]]:
+    yield NATIVE, native
+    for grid, step in steps.items():
+        yield grid, Experiment(data, _OnGrid(task, step), split, seed=seed)
+
+
+def _suggest_grids(cut: Cut, data: ObservationSet, pace: Floats) -> dict[str, Tick]:
+    finest = np.fmin.reduce(pace * data.clock.ticks_per_unit, initial=cut.lookback / 4)
+    spread = np.geomspace(finest, cut.lookback / 2, _SUGGESTED_GRIDS)
+    names = [data.clock.describe(round_down(step, data.clock)) for step in spread]
+    return {name: data.clock.span(name, "grid") for name in names}
+
+
+def _by_pace(targets: Targets, pace: Floats) -> dict[str, tuple[Targets, Ints]]:
+    """All targets, then those on either side of the geometric middle of the channels' paces."""
+    groups = {"all": (targets, np.arange(len(targets)))}
+    known = pace[np.unique(targets.channel)]
+    fastest, slowest = np.fmin.reduce(known), np.fmax.reduce(known)
+    if slowest >= _DISTINCT_PACES * fastest:
+        fast: Flags = (pace < np.sqrt(fastest * slowest))[targets.channel]
+        for name, series in (("fast", fast), ("slow", ~fast)):
+            _, rows = take_segments(targets.offsets, np.flatnonzero(series))
+            groups[name] = (targets.take(rows), rows)
+    return groups
+
+
+def _ratio(
+    gridded: tuple[float, Floats], native: tuple[float, Floats], targets: Targets
+) -> dict[str, float]:
+    """R with its paired 95% interval, from each score and how far each window moves it."""
+    (score, influence), (base, base_influence) = gridded, native
+    ratio = score / base if base else (np.inf if score else 1.0)
+    low = high = np.nan
+    if base and (units := targets.shared(units_of)).enough:
+        moves = units.moves((influence - ratio * base_influence) / base)
+        low, high = np.maximum(ratio + margins(moves[:, None])[:, 0], 0)
+    return {"nmae": score, "ratio": ratio, "low": low, "high": high}

@@ -2,7 +2,6 @@
 
 import pickle
 import shutil
-from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,9 @@ import pytest
 import ungrid
 from foundation.pretrained import batch_of, irregular, regular
 from ungrid.evaluation.specs import make_model
+from ungrid.tasks.imputation import Imputation
 
 pytest.importorskip("sktime")
-
-
-@dataclass(frozen=True)
-class BothSides(ungrid.Forecast):
-    """Imputation: the context also holds a lookback's worth after the horizon."""
-
-    def cut(self, data):
-        cut = super().cut(data)
-        return replace(cut, task="imputation", reach=cut.reach + cut.horizon + cut.lookback)
 
 
 @pytest.fixture
@@ -93,11 +84,11 @@ def test_a_horizon_longer_than_the_frame_gets_a_coarser_grid(moment):
     assert np.isfinite(answer.point).all()
 
 
-@pytest.mark.parametrize(("task", "tune"), [(ungrid.Forecast, "head"), (BothSides, "all")])
+@pytest.mark.parametrize(("task", "tune"), [(ungrid.Forecast, "head"), (Imputation, "all")])
 def test_fine_tuning_learns_within_its_cap_and_leaves_the_shared_weights(moment, cycle, task, tune):
     tuned = moment(epochs=6, tune=tune, max_series=40, learning_rate=0.02)
     models = {"before": moment(), "tuned": tuned, "after": moment()}
-    result = ungrid.evaluate(cycle, task(48, 12), models)
+    result = ungrid.evaluate(cycle, task(48, 12, stride=12), models)
     scores = result.scores["ise"]
     assert scores["tuned"] < 0.6 * scores["before"]
     assert scores["after"] == scores["before"]

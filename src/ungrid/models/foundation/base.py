@@ -88,7 +88,6 @@ class FoundationModel(Model):
     """
 
     default_weights: ClassVar[str]
-    tasks: ClassVar[tuple[str, ...]] = ("forecast", "causal-imputation")
     independent_windows = True
     sees_horizon = False
     seed = 0

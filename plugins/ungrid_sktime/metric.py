@@ -14,7 +14,7 @@ from ungrid.evaluation.jobs import QUANTILE_LEVELS
 from ungrid.evaluation.specs import make_metrics
 from ungrid.kernels import Floats
 from ungrid.metrics import Metric, SeriesMetric, Targets
-from ungrid.metrics.metric import check_aggregation, group_sums, ratio
+from ungrid.metrics.aggregation import check_aggregation, group_sums, ratio
 from ungrid.metrics.point import WeightedError
 from ungrid.observations.durations import Duration, parse_duration
 from ungrid.ragged import spread
@@ -113,7 +113,8 @@ class UngridMetric(BaseForecastingErrorMetric):
         """Each row's error times its weight, scaled so that their mean is the score."""
         truth = without_repeats(as_pandas(y_true))
         metric, targets, prediction, row = self._arrange(truth, y_pred, kwargs, with_rows=True)
-        if not isinstance(metric, WeightedError) or metric.exponent != 1:
+        is_flat = self._aggregation in ("window", "channel", "pooled")
+        if not (isinstance(metric, WeightedError) and metric.exponent == 1 and is_flat):
             raise UngridError(f"{self.name} is no mean over rows, so it has no value for each.")
         by_column = not _is(self.multioutput, "uniform_average")
         # A group is what one mean is taken over; groups of a column count alike in its score.

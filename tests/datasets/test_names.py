@@ -96,6 +96,7 @@ def test_the_command_takes_a_name_and_a_folder(root):
     flags = ["--lookback", "2d", "--horizon", "1d", "--model", "locf", "--metric", "mse"]
     flags += ["--scale", "none", "--value", "AvgTone", "--data", str(root), "--json"]
     result = CliRunner().invoke(app, ["evaluate", "gdelt", *flags])
+    assert result.exit_code == 0, result.output
     assert json.loads(result.stdout)["scores"]["locf"]["mse"] == pytest.approx(1)
 
 

@@ -29,6 +29,7 @@ _FLAGS = {
     "separator": (_ONE, "MARK", "What separates the columns: a character, tab or space."),
     "sheet": (_ONE, "NAME", "The sheet of a workbook."),
 }
+_PARAMETERS = {"data": "data_folder"}  # The command's own argument is called data.
 
 
 def with_reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -46,7 +47,7 @@ def with_reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(command)
     def with_flags(*arguments: Any, **keywords: Any) -> Any:
-        given = {name: keywords.pop(f"reading_{name}", None) for name in flags}
+        given = {name: keywords.pop(_PARAMETERS.get(name, name), None) for name in flags}
         reading = {name: value for name, value in given.items() if value}
         return command(*arguments, reading=reading, **keywords)
 
@@ -57,7 +58,7 @@ def with_reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         )
         parameters.append(
             inspect.Parameter(
-                f"reading_{name}",
+                _PARAMETERS.get(name, name),
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None,
                 annotation=Annotated[kind, flag],

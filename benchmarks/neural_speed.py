@@ -5,7 +5,8 @@
 CHECKOUT is your own copy of PyOmniTS; these settings are for its commit 2ef0616. A batch has 32
 windows of 5 channels, with 250 context and 80 target times, and 78% of the cells missing. Our step
 includes finding, gathering and packing the windows. The peer gets ready-made tensors and the same
-fused Adam. Each side runs in a process of its own, which gives its peak memory.
+fused Adam. Each side runs on one thread in a process of its own, which gives its CPU time and its
+peak memory.
 """
 
 import argparse
@@ -127,15 +128,15 @@ def peer_step(name, checkout):
 
 
 def measure_here(name, checkout):
-    """The least seconds of at least two steps after a first, and this process's peak in GB."""
+    """The least CPU seconds of at least two steps after a first, and this process's peak in GB."""
     with contextlib.redirect_stdout(sys.stderr):
         step, factor = peer_step(name, checkout) if checkout else our_step(name)
         step()
         times = []
         while len(times) < 2 or sum(times) < 1.5:
-            started = time.perf_counter()
+            started = time.process_time()
             step()
-            times.append(time.perf_counter() - started)
+            times.append(time.process_time() - started)
     return min(times) * factor, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
@@ -143,7 +144,7 @@ def measure(name, checkout=None):
     command = [sys.executable, Path(__file__).resolve(), "--child", name]
     command += ["--peer", checkout.resolve()] if checkout else []
     with tempfile.TemporaryDirectory() as folder:  # The peer writes its settings where it runs.
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "OMP_NUM_THREADS": "1"}
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
@@ -151,7 +152,7 @@ def measure(name, checkout=None):
 
 
 def compare(names, checkout):
-    show(f"{torch.get_num_threads()} threads", "ours, ms", "GB", "peer, ms", "GB", "ratio")
+    show("A training step", "ours, ms", "GB", "peer, ms", "GB", "ratio")
     ratios = []
     for name in names:
         ours, memory = measure(name)

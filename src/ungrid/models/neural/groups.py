@@ -100,9 +100,10 @@ class Groups:
 
 
 def _attend(projected: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
-    query, key, value = projected.unflatten(2, (3, heads, -1)).unbind(2)
-    attended = scaled_dot_product_attention(*(x.transpose(1, 2) for x in (query, key, value)), mask)
-    return attended.transpose(1, 2).flatten(2)
+    query, key, value = (
+        x.transpose(1, 2) for x in projected.unflatten(2, (3, heads, -1)).unbind(2)
+    )
+    return scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
 
 
 def _across(column: Tensor, like: Tensor) -> Tensor:

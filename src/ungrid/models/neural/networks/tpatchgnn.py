@@ -5,7 +5,8 @@ Each series is cut into patches of equal duration, and a convolution whose filte
 the observations encodes each. Then a Transformer runs along a series' patches, and a graph
 convolution across the channels of each patch, on a graph that is learnt from their states.
 
-Departures: none. arXiv 2608.17293 gives no patch length for real data, so 4 patches is our choice.
+Departures: an empty patch's convolution gives zero, where a dense batch would average its padding.
+arXiv 2608.17293 gives no patch length for real data, so 4 patches is our choice.
 """
 
 from functools import partial

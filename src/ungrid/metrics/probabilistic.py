@@ -11,8 +11,7 @@ import numpy as np
 
 from ungrid.errors import UngridError, listed
 from ungrid.kernels import Floats, Ints, in_threads, vector_kernel
-from ungrid.metrics.aggregation import Sums
-from ungrid.metrics.metric import SeriesMetric
+from ungrid.metrics import SeriesMetric, Sums
 from ungrid.metrics.targets import Targets
 from ungrid.metrics.weights import Weighting, density_ratio, inverse_density, quadrature
 from ungrid.ragged import reduce_segments

@@ -21,7 +21,7 @@ def read(
     data: str | os.PathLike[str] | None = None,
     sample: Names = None,
     time: Names = None,
-    channel: str | None = None,
+    channel: Names = None,
     value: Names = None,
     static: Names = None,
     ignore: Names = None,
@@ -43,8 +43,8 @@ def read(
     `sample` chooses samples: by name, or as "densest:10".
 
     Args:
-        source: A path (CSV or other text, Parquet, xlsx, or a folder of them), the name of a
-            dataset, a pandas or polars frame, or a pandas Series.
+        source: A path (CSV or other text, Parquet, xlsx, NetCDF, Zarr, or a folder of them), the
+            name of a dataset, a pandas or polars frame, a pandas Series, or xarray objects.
         data: The folder that holds the named datasets. By default it is UNGRID_DATA, and without
             that they are downloaded.
         sample: The column that names each patient, station or storm, or several that do together.

@@ -27,7 +27,8 @@ def test_a_command_gets_the_flags_that_were_given():
 def test_flags_keywords_and_options_are_the_same():
     flags = inspect.signature(with_reading_options(lambda source, reading: None)).parameters
     options = ["source", *(field.name for field in fields(ReadOptions))]
-    assert list(flags) == list(inspect.signature(ungrid.read).parameters) == options
+    keywords = [name for name in inspect.signature(ungrid.read).parameters if name != "data"]
+    assert list(flags) == keywords == options
 
 
 def test_the_flags_import_no_arrays():

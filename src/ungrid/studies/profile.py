@@ -6,7 +6,7 @@ from ungrid.observations.profile import Profile
 from ungrid.sources import read
 
 
-def profile(data: Any, **reading: Any) -> Profile:
+def profile(data: Any, /, **reading: Any) -> Profile:
     """How irregular the data are, overall, by sample and by channel.
 
     Args:

@@ -110,6 +110,7 @@ class Recovery:
 
 def recover(
     data: Any,
+    /,
     models: Any = None,
     *,
     alphas: Sequence[float] = ALPHAS,

@@ -175,8 +175,11 @@ class Leaderboard:
         return bool(ranking.winner_changes(*self._badness(first, second)).iloc[0])
 
     def omissions(self) -> list[str]:
-        """`undefined`, in sentences."""
+        """`undefined`, and the models that lack quantiles, in sentences."""
         sentences = []
+        points = [name for name, one in self.predictions.items() if one.quantiles is None]
+        if points and any(metric.needs_quantiles for metric in self.metrics.values()):
+            sentences.append(f"With no quantiles, scored as sure of their point: {listed(points)}.")
         for name, by_model in self.undefined.items():
             for cases in dict.fromkeys(by_model.values()):
                 models = [model for model, own in by_model.items() if own == cases]

@@ -8,49 +8,52 @@ rows, plus a two-layer network on the rows and ages of all channels and on the q
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ungrid.kernels import Ints
+from ungrid.kernels import Floats, Ints, vector_kernel
 from ungrid.models.neural.model import NeuralModel
-from ungrid.models.neural.packed import Packed, Shape
-from ungrid.models.neural.packer import Packer
+from ungrid.models.neural.packed import Example, Packed, Shape
 from ungrid.models.neural.settings import divide_settings
-from ungrid.models.protocol import Training
-from ungrid.ragged import offsets_of
+from ungrid.ragged import spread
 from ungrid.tasks.batch import Batch
 from ungrid.tasks.kinds import CAUSAL_TASKS
+from ungrid.tasks.windows import Located, Windows
 
-# Where each run but the oldest starts, and the last ends, counted back from the series' end.
+_NAME = "recency-mlp"
+# Where each run ends, in rows before the series' end.
 _RUN_EDGES = np.array([64, 16, 8, 4, 3, 2, 1, 0])
 _RUNS = len(_RUN_EDGES)
 _TRAINER = {"batch_size": 64, "learning_rate": 2e-3, "patience": 10}
 
 
 def condense(batch: Batch) -> Batch:
-    """The batch with each run of a series' context replaced by its mean time and value."""
-    first, stop = batch.context_offsets[:-1, None], batch.context_offsets[1:, None]
-    edges = np.hstack([first, np.maximum(stop - _RUN_EDGES, first)])
-    sizes = np.diff(edges)
-    filled = sizes > 0
-    starts, sizes = edges[:, :-1][filled], sizes[filled]
-    return replace(
-        batch,
-        context_offsets=offsets_of(filled.sum(axis=1)),
-        context_time=np.add.reduceat(batch.context_time, starts) / sizes,
-        context_value=np.add.reduceat(batch.context_value, starts) / sizes,
-    )
+    """The batch with each run of a series' context replaced by its mean, at its latest time."""
+    bounds = batch.context_offsets
+    offsets, latest, means = _runs(bounds[:-1], bounds[1:], batch.context_value)
+    time = batch.context_time[latest]
+    return replace(batch, context_offsets=offsets, context_time=time, context_value=means)
 
 
-class _CondensingPacker(Packer):
-    def pack(self, batch: Batch, *limits: Any) -> Iterator[tuple[Packed, Ints]]:  # type: ignore[override]
-        return super().pack(condense(batch), *limits)
+class _CondensedRows(Located):
+    def batch(self, levels: tuple[float, ...] = ()) -> Batch:
+        """`condense(super().batch())`, without first copying every context."""
+        queries = Located.batch(replace(self, bounds=self.bounds[[1, 1, 2, 2]]), levels)
+        offsets, latest, means = _runs(self.bounds[0], self.bounds[1], self.data.value)
+        ticks = self.data.time[latest] - spread(self.cutoff[queries.window], offsets)
+        time = np.maximum(ticks, -self.cut.lookback) / self.data.clock.ticks_per_unit
+        return replace(queries, context_offsets=offsets, context_time=time, context_value=means)
+
+
+class _CondensedWindows(Windows):
+    def locate(self, chosen: Ints | slice = slice(None)) -> Located:
+        return _CondensedRows.find(self.data, self.cut, self.sample[chosen], self.cutoff[chosen])
 
 
 class _Network(nn.Module):
@@ -82,24 +85,45 @@ class RecencyMlp(NeuralModel):
         """An untrained model. The settings are `hidden` and those of `TrainerSettings`."""
         divide_settings(_Network, settings, published=True)  # Checks `hidden`.
         model = cls(_Network, **_TRAINER | settings)
-        model.name = "recency-mlp"
+        model.name = _NAME
         return model
 
-    def start(self, training: Training) -> None:
-        super().start(training)
-        self._condense()
+    def as_seen(self, windows: Windows) -> Windows:
+        """The same windows, whose batches come condensed."""
+        return _CondensedWindows(*(getattr(windows, field.name) for field in fields(windows)))
+
+    def examples(self, windows: Windows) -> Iterator[Example]:
+        return super().examples(self.as_seen(windows))
+
+    def predict(self, batch: Batch) -> Floats:
+        return super().predict(condense(batch))
 
     @classmethod
     def load(
         cls, folder: str | Path, build: Callable[..., nn.Module] | None = None, device: str = "cpu"
     ) -> NeuralModel:
-        model = cast(RecencyMlp, super().load(folder, _Network, device))
-        model.name = "recency-mlp"
-        model._condense()
+        model = super().load(folder, _Network, device)
+        model.name = _NAME
         return model
 
-    def _condense(self) -> None:
-        self._state = replace(self._fitted, packer=_CondensingPacker(**asdict(self._fitted.packer)))
+
+@vector_kernel
+def _runs(firsts: Ints, stops: Ints, value: Floats) -> tuple[Ints, Ints, Floats]:
+    """The offsets of each series' runs, and each run's last row and mean."""
+    offsets, count = np.zeros(len(firsts) + 1, np.int64), 0
+    latest, means = np.empty(len(firsts) * _RUNS, np.int64), np.empty(len(firsts) * _RUNS)
+    for series in range(len(firsts)):
+        start = firsts[series]
+        for edge in _RUN_EDGES:
+            stop = stops[series] - edge
+            if stop > start:
+                run, total = value[start:stop], 0.0
+                for i in range(len(run)):
+                    total += run[i]
+                latest[count], means[count] = stop - 1, total / len(run)
+                start, count = stop, count + 1
+        offsets[series + 1] = count
+    return offsets, latest[:count], means[:count]
 
 
 @lru_cache(maxsize=1)  # No weight plays a part, so networks that answer the same batch share this.

@@ -1,0 +1,182 @@
+"""What `continual` returns."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ungrid.errors import counted, listed
+from ungrid.evaluation.result import describe_counts
+from ungrid.kernels import Floats
+from ungrid.metrics import Metric
+from ungrid.studies.continual import measures
+from ungrid.studies.continual.profiles import Sensitivity
+
+
+@dataclass(frozen=True, eq=False)
+class ContinualRun:
+    """One strategy on one cut.
+
+    Attributes:
+        matrices: For each metric, M[i, j]: the score on task j after training through task i.
+        declined: How many forecasts, over all of M, were scored at the first task's training mean.
+        seconds: How long training and testing took, when they ran.
+        resumed: Whether its forecasts came from the result folder.
+    """
+
+    task_length: str
+    strategy: str
+    metrics: Mapping[str, Metric]
+    matrices: Mapping[str, Floats]
+    declined: int
+    seconds: float
+    resumed: bool
+
+    @property
+    def matrix(self) -> Floats:
+        """M under the first metric."""
+        return next(iter(self.matrices.values()))
+
+    def summary(self, metric: str) -> dict[str, float]:
+        """Under any metric, positive forgetting is bad and positive backward transfer is good."""
+        badness = self.metrics[metric].badness(self.matrices[metric])
+        return {
+            "average": measures.average_error(self.matrices[metric]),
+            "forgetting": measures.forgetting(badness),
+            "backward_transfer": measures.backward_transfer(badness),
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ContinualStudy:
+    """Every strategy's matrices on every cut, and the cuts' sensitivity.
+
+    Attributes:
+        metrics: The names of those that were asked for. The first one ranks.
+        failures: The error of each run that did not finish, by cut and strategy.
+        windows: For each cut, how many windows its parts have.
+        counts: For each cut, what was left out.
+        setup: The data, model, lengths, budget, scale and seed.
+        notes: How the data were read and cut, in sentences.
+        unsaved: Why a run is not in the folder that was asked for, if one is not.
+    """
+
+    runs: Sequence[ContinualRun]
+    sensitivity: Sensitivity
+    metrics: Sequence[str]
+    failures: Mapping[str, str]
+    windows: Mapping[str, Mapping[str, int]]
+    counts: Mapping[str, Mapping[str, int]]
+    setup: Mapping[str, Any]
+    notes: Sequence[str]
+    unsaved: str | None = None
+
+    def table(self, metric: str | None = None) -> pd.DataFrame:
+        """A row for each cut and strategy: the average, forgetting and backward transfer."""
+        names = [(run.task_length, run.strategy) for run in self.runs]
+        return pd.DataFrame(
+            [run.summary(metric or self.metrics[0]) for run in self.runs],
+            pd.MultiIndex.from_tuples(names, names=["task_length", "strategy"]),
+        )
+
+    def order(self, by: str = "average") -> pd.DataFrame:
+        """Each strategy's place on each cut, by a column of `table`. The best is 1."""
+        return self._badness(by).rank(method="min")
+
+    def swaps(self, by: str = "average") -> dict[tuple[str, str], float]:
+        """The pairs of strategies whose order depends on the cut.
+
+        With each goes the smaller of the two's widest leads: how much the swap rests on.
+        """
+        badness = self._badness(by)
+        leads = {(a, b): badness.loc[a] - badness.loc[b] for a, b in combinations(badness.index, 2)}
+        margins = {pair: min(lead.max(), -lead.min()) for pair, lead in leads.items()}
+        return {pair: float(margin) for pair, margin in margins.items() if margin > 0}
+
+    @property
+    def findings(self) -> list[str]:
+        """Whether the strategies' order changes with the cut, in sentences."""
+        if min(self.order().shape) < 2:
+            return []
+        sentences, metric = [], self.metrics[0].upper()
+        for by, words in (("average", f"average {metric}"), ("forgetting", "forgetting")):
+            swaps = sorted(self.swaps(by).items(), key=lambda swap: -swap[1])
+            pairs = listed([f"{a} and {b} (by {margin:.2g})" for (a, b), margin in swaps], 3)
+            sentences.append(
+                f"By {words}, the order changes with the cut. These swap places: {pairs}."
+                if swaps
+                else f"By {words}, the order is the same on every cut."
+            )
+        return sentences
+
+    def account(self) -> list[str]:
+        """Sentences on everything that was left out or declined."""
+        sentences = [
+            f"{name}: {sentence}"
+            for name, counts in self.counts.items()
+            for sentence in describe_counts(counts)
+        ]
+        return sentences + [
+            f"{run.task_length}, {run.strategy}: {counted(run.declined, 'forecast')} declined, "
+            "and scored at the first task's training mean."
+            for run in self.runs
+            if run.declined
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as JSON values."""
+        bps, first = self.sensitivity.bps, self.metrics[0]
+        runs = []
+        for run in self.runs:
+            scores = {
+                name: {**run.summary(name), "matrix": matrix.tolist()}
+                for name, matrix in run.matrices.items()
+            }
+            runs.append(
+                {
+                    "task_length": run.task_length,
+                    "strategy": run.strategy,
+                    "tasks": len(run.matrix),
+                    "bps": bps[run.task_length],
+                    "average_mse": scores["mse"]["average"],
+                    "metric": first,
+                    **scores[first],
+                    "metrics": scores,
+                    **{name: getattr(run, name) for name in ("declined", "seconds", "resumed")},
+                }
+            )
+        kept = ("failures", "windows", "counts", "setup", "notes")
+        return as_json(
+            {
+                "runs": runs,
+                "order": self.order().to_dict(),
+                "order_changes": bool(self.swaps()),
+                **self.sensitivity.to_dict(),
+                **{name: getattr(self, name) for name in kept},
+            }
+        )
+
+    def __repr__(self) -> str:
+        table = self.table().join(self.sensitivity.bps).to_string(float_format="{:.4g}".format)
+        failed = [f"{name} failed: {error}" for name, error in self.failures.items()]
+        return "\n".join([table, "", *self.findings, *failed, *self.notes, *self.account()])
+
+    def _badness(self, by: str) -> pd.DataFrame:
+        """A row for each strategy and a column for each cut. Lower is better."""
+        scores = self.table()[by]
+        if by == "average":
+            scores = self.runs[0].metrics[self.metrics[0]].badness(scores)
+        wide = (-scores if by == "backward_transfer" else scores).unstack(0)
+        return wide.loc[scores.index.unique(1), scores.index.unique(0)]
+
+
+def as_json(report: Mapping[str, Any]) -> dict[str, Any]:
+    """The report with None for each number that is not finite."""
+    text = json.dumps(report, default=lambda n: n.item() if isinstance(n, np.generic) else str(n))
+    return json.loads(text, parse_constant=lambda _: None)

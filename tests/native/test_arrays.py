@@ -88,6 +88,11 @@ def test_a_sample_dimension_and_missing_codes():
     assert data.counts["missing_values"] == 1
 
 
+def test_unnamed_samples_of_several_files_stay_apart():
+    file = xr.Dataset({"wind": (("storm", "time"), np.eye(2))}, {"time": [0, 1]})
+    assert list(ungrid.read({"a": file, "b": file}).samples) == ["a/0", "a/1", "b/0", "b/1"]
+
+
 def test_options_and_targets_name_variables_or_signals():
     data = ungrid.read([shot(i) for i in range(5)], ignore="camera")
     assert len(ungrid.read(shot(), value=["te", "magnetics"]).channels) == 14

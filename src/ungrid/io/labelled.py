@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ungrid.errors import UngridError, counted, listed, unknown_name
-from ungrid.io.labelled_variables import Piece, pieces_of
+from ungrid.io.labelled_variables import Piece, TreeReader
 from ungrid.io.numbers import NumberReader
 from ungrid.io.observations import side_by_side
 from ungrid.io.options import ReadOptions, several
@@ -32,21 +32,13 @@ def read_labelled(source: Any, options: ReadOptions) -> ObservationSet | None:
     if not members:
         return None
     by_variable: dict[str, list[Piece]] = defaultdict(list)
-    left_out: list[str] = []
-    used: set[str] = set()
-    for name, member in members:
-        for piece in _pieces_in(member, options, left_out, used):
-            sample = piece.sample
-            if sample is None:
-                sample = np.broadcast_to(np.array(name, object), len(piece.values))
-            by_variable[piece.variable].append(piece._replace(sample=sample))
-    for name in (
-        n
-        for given in (options.value, options.ignore, options.time, options.sample)
-        for n in several(given)
-    ):
-        if name not in used:
-            raise unknown_name("variable", name, [*by_variable, *left_out])
+    reader = TreeReader(options)
+    for sample, member in members:
+        for piece in _pieces_in(member, sample, reader):
+            by_variable[piece.variable].append(piece)
+    for given in (options.value, options.ignore, options.time, options.sample):
+        if unknown := [name for name in several(given) if name not in reader.used]:
+            raise unknown_name("variable", unknown[0], [*by_variable, *reader.left_out])
     facts = {
         name: by_variable.pop(name)
         for name in list(by_variable)
@@ -54,10 +46,7 @@ def read_labelled(source: Any, options: ReadOptions) -> ObservationSet | None:
     }
     _check_clocks(by_variable)
     codes = NumberReader(Table(), options).codes
-    cells, variables = (
-        sum(p.values.size for pieces in by_variable.values() for p in pieces),
-        len(by_variable),
-    )
+    cells = sum(piece.values.size for pieces in by_variable.values() for piece in pieces)
     found = {name: _joined(name, by_variable.pop(name), codes) for name in list(by_variable)}
     empty = [name for name, data in found.items() if data is None]
     parts = [data for data in found.values() if data is not None]
@@ -68,10 +57,10 @@ def read_labelled(source: Any, options: ReadOptions) -> ObservationSet | None:
     cells += sum(len(part) + part.counts["repeated_times"] for part in static)
     data = side_by_side([*parts, *static])
     names = [channel for part in static for channel in part.channels]
-    notes = [f"Read {counted(variables - len(empty), 'variable')}, each on its own clock."]
+    notes = [f"Read {counted(len(parts), 'variable')}, each on its own clock."]
     for what, which in (
         ("Static", names),
-        ("Left out as text", left_out),
+        ("Left out as text", reader.left_out),
         ("Left out as empty", empty),
     ):
         if which:
@@ -131,9 +120,7 @@ def _stores_in(folder: Path) -> Iterator[Path | None]:
         yield from (Path(parent, name) for name in sorted(stores))
 
 
-def _pieces_in(
-    member: Any, options: ReadOptions, left_out: list[str], used: set[str]
-) -> list[Piece]:
+def _pieces_in(member: Any, sample: object, reader: TreeReader) -> list[Piece]:
     with needs_extra("xarray"):
         import xarray as xr
 
@@ -149,11 +136,11 @@ def _pieces_in(
             except (OSError, ValueError) as error:
                 raise UngridError(f"Cannot read {member}: {str(error).splitlines()[0]}") from None
             with opened:
-                return list(pieces_of(opened, options, left_out, used))
+                return list(reader.pieces(opened, sample))
     if isinstance(member, xr.DataArray):
         member = member.to_dataset(name=member.name or "value")
     tree = member if isinstance(member, xr.DataTree) else xr.DataTree(member)
-    return list(pieces_of(tree, options, left_out, used))
+    return list(reader.pieces(tree, sample))
 
 
 def _check_clocks(by_variable: Mapping[str, list[Piece]]) -> None:
@@ -172,8 +159,9 @@ def _check_clocks(by_variable: Mapping[str, list[Piece]]) -> None:
 
 def _joined(name: str, pieces: list[Piece], codes: list[float]) -> ObservationSet | None:
     common_shape(name, (piece.values.shape[1:] for piece in pieces))
-    _, samples, times, values = zip(*pieces, strict=True)
-    sample = Labels.of(pd.Index(np.concatenate(samples)).infer_objects(), "sample")
+    _, samples, sizes, times, values = zip(*pieces, strict=True)
+    named = Labels.of(pd.Index(np.concatenate(samples)).infer_objects(), "sample")
+    sample = Labels(np.repeat(named.codes, np.concatenate(sizes)), named.names)
     return variable_set(
         name, times[0].append(list(times[1:])), np.concatenate(values), sample, codes
     )
@@ -189,10 +177,16 @@ def _static_sets(
     for name, pieces in facts.items():
         if any(piece.times is not None for piece in pieces):
             raise UngridError(f"{name!r} has a clock in some files, and none in others.")
-        _, samples, _, values = zip(*pieces, strict=True)
+        _, samples, sizes, _, values = zip(*pieces, strict=True)
         sample = pd.Index(np.concatenate(samples)).infer_objects()
         known = sample.isin(starts.index)
         times = parts[0].clock.stamps(starts[sample[known]].to_numpy())
-        piece = Piece(name, sample[known].to_numpy(), times, np.concatenate(values)[known])
+        piece = Piece(
+            name,
+            sample[known].to_numpy(),
+            np.concatenate(sizes)[known],
+            times,
+            np.concatenate(values)[known],
+        )
         if (data := _joined(name, [piece], codes)) is not None:
             yield data

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_ESCAPES = dict.fromkeys([0x1B, *range(0x80, 0xA0)], " ")
+
 
 class UngridError(ValueError):
     """A mistake in the input. Its message names the cause and the mend."""
@@ -34,3 +36,8 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 def counted(count: int, noun: str) -> str:
     """A count with its noun, such as "1 window" or "2,000 windows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def inert(text: str) -> str:
+    """Text without the characters that start a command to a terminal."""
+    return text.translate(_ESCAPES)

@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from ungrid.errors import UngridError, UngridWarning
+from ungrid.errors import UngridError, UngridWarning, inert
 
 
 def print_json(report: dict[str, Any]) -> None:
@@ -39,4 +39,4 @@ def handling_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _say(line: str) -> None:
-    print(line, file=sys.stderr)
+    print(inert(line), file=sys.stderr)

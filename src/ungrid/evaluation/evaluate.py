@@ -76,6 +76,8 @@ def evaluate(
     observations = read(data)
     with working_on("Cutting windows"):
         experiment = Experiment(observations, task, split, scale, seed)
+    for metric in measures.values():
+        metric.check(experiment.targets)
     # Stored predictions must serve any metric that is asked for later.
     quantiles = keeper is not None or any(metric.needs_quantiles for metric in measures.values())
     levels, written = QUANTILE_LEVELS if quantiles else (), _written(models, made)

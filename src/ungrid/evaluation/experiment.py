@@ -24,6 +24,7 @@ from ungrid.tasks.task import Task
 from ungrid.tasks.windows import Windows
 
 MAX_TARGETS = 100_000_000
+MAX_ROWS_SHOWN = 10**10  # A baseline takes minutes to go through this many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,4 +221,11 @@ def _check_test_part(test: Windows, split: str, untrained: Flags) -> None:
         raise UngridError(
             f"The test windows hold {targets:,} targets, and the limit is {MAX_TARGETS:,}. "
             "Choose a longer stride (--stride), or fewer target channels (--target)."
+        )
+    if (rows := test.context_sizes.sum()) > MAX_ROWS_SHOWN:
+        raise UngridError(
+            f"The test windows overlap so much that their contexts add up to {rows:,} "
+            f"observations, and the limit is {MAX_ROWS_SHOWN:,}. Choose a stride (--stride) of at "
+            f"least {data.clock.describe(2 * cut.stride * (rows / MAX_ROWS_SHOWN))}, or a shorter "
+            "lookback."
         )

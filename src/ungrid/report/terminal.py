@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ungrid.errors import counted
+from ungrid.errors import counted, inert
 from ungrid.hookspecs import Entry
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def say(sentences: Iterable[str], style: str = "") -> None:
     """Print each sentence on a line of its own."""
     console = Console()
     for sentence in sentences:
-        console.print(Text(sentence, style), soft_wrap=True)
+        console.print(Text(inert(sentence), style), soft_wrap=True)
 
 
 def print_table(
@@ -42,10 +42,10 @@ def print_table(
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for i, title in enumerate(header):
         table.add_column(
-            Text(title), justify="left" if i < text_columns else "right", overflow="fold"
+            Text(inert(title)), justify="left" if i < text_columns else "right", overflow="fold"
         )
     for row in rows:
-        table.add_row(*(Text(cell) if isinstance(cell, str) else cell for cell in row))
+        table.add_row(*(Text(inert(cell)) if isinstance(cell, str) else cell for cell in row))
     console = Console()
     if text_columns < len(header):
         console.width = 10_000  # A number that is folded or cut reads as another number.

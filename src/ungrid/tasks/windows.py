@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ungrid.errors import UngridError
 from ungrid.kernels import Flags, Floats, Ints, in_threads, kernel, pieces
 from ungrid.observations.clock import Ticks
 from ungrid.observations.coarsening import coarsen
@@ -16,6 +17,8 @@ from ungrid.observations.set import ObservationSet
 from ungrid.ragged import first_after, offsets_of, reduce_segments, rows_of, spread, take_segments
 from ungrid.tasks.batch import Batch
 from ungrid.tasks.task import Cut
+
+MAX_SERIES = 10**9
 
 _BATCH_ROWS = 1_000_000
 
@@ -44,8 +47,14 @@ class Windows:
     @classmethod
     def at(cls, data: ObservationSet, cut: Cut, sample: Ints, cutoff: Ticks, turn: Ints) -> Windows:
         """The windows at these cutoffs, empty ones included."""
+        series = offsets_of(np.diff(data.sample_offsets)[sample])
+        if series[-1] > MAX_SERIES:
+            raise UngridError(
+                f"{len(sample):,} windows times their channels make {series[-1]:,} series, and the "
+                f"limit is {MAX_SERIES:,}. Choose a longer stride (--stride), or fewer channels."
+            )
         context_sizes, target_sizes = np.empty((2, len(sample)), np.int64)
-        for first, last in pieces(offsets_of(np.diff(data.sample_offsets)[sample]), _BATCH_ROWS):
+        for first, last in pieces(series, _BATCH_ROWS):
             found = Located.find(data, cut, sample[first:last], cutoff[first:last])
             dynamic = np.where(data.static[found.channel], 0, found.context_sizes)
             context_sizes[first:last] = reduce_segments(np.add, dynamic, found.window_offsets)

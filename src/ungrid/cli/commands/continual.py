@@ -91,8 +91,8 @@ def command(
         from ungrid.report.style import check_path
 
         check_path(path)
-    learner, *more = model or [None]
-    if more:
+    learner = model[0] if model else None
+    if len(model or ()) > 1:
         raise UngridError("Give one --model: the study compares strategies and cuts for it.")
     if not bps_only:
         study.learners(learner, strategy)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 BUDGET = 16_384
 
-_LEAST_EPOCHS = 2
+LEAST_EPOCHS = 2
 _MOST_VALIDATED = 512
 
 
@@ -58,10 +58,10 @@ def _stages(
             if index == 0 or method.kind == REFIT:
                 model.start(training)
             # The fewest passes that spend the budget, over as many windows as then fit in it.
-            strategy.epochs = max(-(-budget // len(training.train)), _LEAST_EPOCHS)
+            strategy.epochs = max(-(-budget // len(training.train)), LEAST_EPOCHS)
             model.strategy = strategy
             model.update(
-                _draw(training.train, -(-budget // strategy.epochs), random),
+                _draw(training.train, budget // strategy.epochs, random),
                 _draw(training.validation, _MOST_VALIDATED, random),
                 int(random.integers(2**31)),
             )

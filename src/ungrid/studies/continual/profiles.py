@@ -20,7 +20,8 @@ from ungrid.studies.continual.stream import BadCutError, Stream, Taskification
 
 DRAWS = 64
 
-_LEVELS = np.linspace(0, 1, 1025)
+# Levels lie closest in the tails, where a quantile function is steepest.
+_LEVELS = (1 - np.cos(np.linspace(0, np.pi, 1025))) / 2
 
 
 class Profiles(NamedTuple):
@@ -32,7 +33,7 @@ class Profiles(NamedTuple):
     def distance(self, other: Profiles) -> float:
         """The mean of the two profiles' Wasserstein distances; of the one, if a cut lacks one."""
         pairs = [pair for pair in zip(self, other, strict=True) if min(map(len, pair))]
-        gaps = [np.abs(_quantiles(first) - _quantiles(second)).mean() for first, second in pairs]
+        gaps = [np.abs(_slices(first) - _slices(second)).sum() for first, second in pairs]
         return float(np.mean(gaps)) if gaps else np.nan
 
 
@@ -135,8 +136,8 @@ def _profiles(stream: Stream, edges: Ticks, scales: Sequence[float]) -> Profiles
     total, channels = np.zeros((2, len(first)))
     for (time, value), scale in zip(stream.channels, scales, strict=True):
         rows = np.searchsorted(time, edges - stream.data.tolerance)
-        quantiles = np.array([_quantiles(value[start:stop]) for start, stop in pairwise(rows)])
-        distances = pdist(quantiles, "cityblock") / (quantiles.shape[1] * scale)
+        slices = np.array([_slices(value[start:stop]) for start, stop in pairwise(rows)])
+        distances = pdist(slices, "cityblock") / scale
         total += np.nan_to_num(distances)
         channels += np.isfinite(distances)
     shared = channels > 0
@@ -144,10 +145,10 @@ def _profiles(stream: Stream, edges: Ticks, scales: Sequence[float]) -> Profiles
     return Profiles(distances[adjacent], distances[~adjacent])
 
 
-def _quantiles(values: Floats) -> Floats:
-    """The mean of the quantile function between each two levels; NaN with no values.
+def _slices(values: Floats) -> Floats:
+    """The integral of the quantile function between each two levels; NaN with no values.
 
-    The mean absolute difference of two of these is their Wasserstein distance, exactly but for
+    The absolute differences of two of these add up to their Wasserstein distance, exactly but for
     the slices within which the functions cross. Unlike single quantiles, it loses no outlier.
     """
     if not len(values):
@@ -158,7 +159,7 @@ def _quantiles(values: Floats) -> Floats:
     place = _LEVELS * len(ordered)
     row = np.minimum(place.astype(np.int64), len(ordered) - 1)
     integral = ordered.cumsum()[row] - (row + 1 - place) * ordered[row]
-    return middle + np.diff(integral) / place[1]
+    return middle * np.diff(_LEVELS) + np.diff(integral) / len(ordered)
 
 
 def _furthest_shift(stream: Stream, cuts: Sequence[Taskification], shift: Duration | None) -> Tick:

@@ -20,7 +20,7 @@ from ungrid.models.protocol import Model, check_task
 from ungrid.observations.durations import Duration
 from ungrid.progress import working_on
 from ungrid.sources import read
-from ungrid.studies.continual.learning import BUDGET
+from ungrid.studies.continual.learning import BUDGET, LEAST_EPOCHS
 from ungrid.studies.continual.methods import Method, is_network, make_methods
 from ungrid.studies.continual.profiles import Sensitivity, sensitivity_of, with_targets
 from ungrid.studies.continual.result import ContinualStudy
@@ -79,8 +79,8 @@ def continual(
     check_task(made, task.name)
     asked = make_metrics("mse" if metrics is None else metrics)
     check_aggregation(aggregation)
-    if not isinstance(budget, Integral) or budget < 1:
-        raise UngridError(f"The budget must be a whole number of windows from 1, not {budget!r}.")
+    if not isinstance(budget, Integral) or budget < LEAST_EPOCHS:
+        raise UngridError(f"The budget must be a whole number from {LEAST_EPOCHS}, not {budget!r}.")
     store = None if out is None else Store(out, create=True)
     observations = read(data)
     window = task.cut(observations)

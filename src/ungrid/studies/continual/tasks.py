@@ -45,7 +45,7 @@ class Tasks:
         self.stream, self.cut, self._scale, data = stream, cut, scale, stream.data
         self._edges = np.array([self._part_edges(index, window) for index in range(len(cut))])
         self.statistics = ChannelStatistics.of(self._copy([0], _TRAIN))
-        # A channel that the first task does not show has neither a scale nor a mean to fall back on.
+        # A channel that the first task lacks has neither a scale nor a mean to fall back on.
         unseen = window.is_target & (self.statistics.count == 0)
         window = replace(window, is_target=window.is_target & ~unseen)
         self.counts: Counter[str] = Counter()

@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+CORE_TESTS := $(addprefix tests/,core io kit datasets suites native test_grid.py \
+	test_probabilistic.py test_limits.py)
+
+.PHONY: demo test lint docs test-newest
 
 demo: .venv/core-installed
 	$(BIN)/ungrid demo
@@ -15,6 +18,17 @@ lint: .venv/all-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/all-installed
+	$(BIN)/mkdocs build --strict
+
+# The core alone, unpinned, in an environment that is thrown away. A warning that our code causes
+# is a failure. Choose the interpreter with `make test-newest PYTHON=python3.13`.
+test-newest:
+	venv=$$(mktemp -d) && trap 'rm -rf "$$venv"' EXIT && $(PYTHON) -m venv "$$venv" && \
+	"$$venv/bin/pip" install --quiet --editable . pytest hypothesis openpyxl polars && \
+	"$$venv/bin/pytest" -o filterwarnings=error:::ungrid -W default::ungrid.UngridWarning \
+		$(CORE_TESTS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

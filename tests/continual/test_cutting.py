@@ -159,3 +159,11 @@ def test_cuts_that_no_length_mends():
         boundary_sensitivity(dated(counting(1000)), boundaries="01/04/2024")
     with pytest.raises(ungrid.UngridError, match=r"has no target.\nTry --task-length"):
         boundary_sensitivity(GAP, boundaries=[386, 399])
+
+
+def test_a_test_part_of_whole_horizons_is_all_scored_on_irregular_times():
+    time = np.random.default_rng(0).uniform(0, 1000, 3000)
+    frame = pd.DataFrame({"time": time, "value": np.sin(time)})
+    study = continual(frame, ungrid.Forecast(10, 5), boundaries=[100, 200, 300], model="locf")
+    counts = study.counts["boundaries"]
+    assert counts["test_observations_not_scored"] < 0.06 * counts["test_targets"]

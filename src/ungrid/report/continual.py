@@ -31,7 +31,7 @@ def print_study(study: ContinualStudy) -> None:
     for metric in study.metrics:
         name, table = metric.upper(), study.table(metric)
         print_table(
-            ["tasks", "strategy", f"average {name}", "forgetting", "backward transfer"],
+            ["cut", "strategy", f"average {name}", "forgetting", "backward transfer"],
             [[*run, *map(format_number, row)] for run, *row in table.itertuples(name=None)],
             text_columns=2,
         )
@@ -62,7 +62,7 @@ def print_sensitivity(sensitivity: Sensitivity) -> None:
         [name, f"{count:,}", *map(format_number, [*numbers, *distances.loc[name, others]])]
         for name, count, *numbers in table.itertuples(name=None)
     ]
-    header = ["tasks", "count", "plasticity", "stability", "BPS", "its error"]
+    header = ["cut", "tasks", "plasticity", "stability", "BPS", "its error"]
     print_table([*header, *(f"to {name}" for name in others)], rows)
     say(
         [
@@ -114,8 +114,8 @@ def plot_matrices(study: ContinualStudy, *, change: bool = False) -> Figure:
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_locator(MaxNLocator(6, integer=True))
             style.tidy(axes, f"{style.plain(strategy)}, {style.plain(cut)}", grid=False)
-        label = f"{metric} since it was learnt" if change else metric
-        figure.colorbar(image, ax=row, label=f"change in {label}" if change else label, shrink=0.85)
+        label = f"change in {metric} since learnt" if change else metric
+        figure.colorbar(image, ax=row, label=label, shrink=0.85)
     figure.supxlabel("tested on task", color=style.INK, fontsize=11)
     figure.supylabel("trained through task", color=style.INK, fontsize=11)
     return figure

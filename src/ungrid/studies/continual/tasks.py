@@ -103,9 +103,11 @@ class Tasks:
         # Cutoffs count back from a part's last target, so that on a regular grid they lie on it.
         nominal = np.array([end - 2 * tenth, end - tenth, end])
         lasts = stream.times[np.searchsorted(stream.times, nominal - slack) - 1]
-        edges, earliest = [start - (2 * slack or 1)], start + window.lookback
-        for last in lasts:
-            edges.append(earliest := max(last, earliest + window.extent))
+        # But a part keeps room for as many windows as a tenth of the task holds.
+        room = window.extent + (tenth + slack - window.extent) // window.stride * window.stride
+        edges = [start - (2 * slack or 1), max(lasts[0], start + window.lookback + window.extent)]
+        for last in lasts[1:]:
+            edges.append(max(last, edges[-1] + room))
         return edges
 
     def _place(self, index: int, window: Cut) -> list[Windows]:

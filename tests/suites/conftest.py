@@ -13,6 +13,11 @@ from ungrid import registry
 from ungrid.cli import app
 
 PLUGIN = Path(__file__).with_name("plugin")
+# A shell starts a background job, such as these tests may be, with Ctrl-C ignored.
+MAIN = (
+    "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    "from ungrid.cli import main; main()"
+)
 
 
 def _forget_plugins():
@@ -68,7 +73,7 @@ class Bench:
 
     def start(self, *flags):
         """The same as `run`, as a process group of its own."""
-        command = [sys.executable, "-m", "ungrid", "run", self.suite, "--out", self.out, "--json"]
+        command = [sys.executable, "-c", MAIN, "run", self.suite, "--out", self.out, "--json"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         self.processes.append(subprocess.Popen([*command, *flags], start_new_session=True, **pipes))
         return self.processes[-1]

@@ -26,7 +26,7 @@ docs: .venv/all-installed
 # is a failure. Choose the interpreter with `make test-newest PYTHON=python3.13`.
 test-newest:
 	venv=$$(mktemp -d) && trap 'rm -rf "$$venv"' EXIT && $(PYTHON) -m venv "$$venv" && \
-	"$$venv/bin/pip" install --quiet --editable . pytest hypothesis openpyxl polars && \
+	"$$venv/bin/pip" install --quiet --editable . pytest hypothesis hatchling openpyxl polars && \
 	"$$venv/bin/pytest" -o filterwarnings=error:::ungrid -W default::ungrid.UngridWarning \
 		$(CORE_TESTS)
 

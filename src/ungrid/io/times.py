@@ -127,7 +127,7 @@ def _refuse_midnight(name: str, times: Any, series: Sequence[Labels]) -> None:
     if times.max() >= np.timedelta64(24, "h"):
         return
     steps = np.diff(times)
-    back = steps < np.timedelta64(0)
+    back = steps < np.timedelta64(0, "h")
     for labels in series:
         back &= labels.codes[1:] == labels.codes[:-1]
     if back.any() and (steps[back] < np.timedelta64(-12, "h")).all() and back.mean() < 0.25:

@@ -206,3 +206,53 @@ def test_a_step_that_makes_too_many_cells_is_refused(series):
 def test_a_forecast_of_the_wrong_length_is_refused():
     with pytest.raises(ungrid.UngridError, match="Got 1 forecast steps, not 3"):
         on_grid([([-1, 0], [1, 2], [3])]).read_off(np.zeros(1))
+
+
+def repeat_the_season(times, season, task, holes=(), **options):
+    """The errors of a seasonal naive forecast on the grid, for values that repeat exactly."""
+
+    class Repeat(ungrid.Model):
+        def predict(self, batch):
+            return predict_on_grid(batch, GridOptions(**options), self.on_grid)
+
+        def on_grid(self, part):
+            steps = [np.resize(cells[-season:], ahead) for cells, ahead in part.series()]
+            return ungrid.Prediction(np.concatenate(steps))
+
+    y = pd.Series(np.arange(len(times)) % season, times, float).drop(times[list(holes)])
+    rows = ungrid.evaluate(y, ungrid.Forecast(*task), {"m": Repeat()}).predictions
+    return (rows["m"] - rows["y"]).abs().max()
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+@pytest.mark.parametrize("kind", ["MS", "ME", "QE", "YS", "15th", "30th"])
+def test_months_quarters_and_years_are_steps(kind, zone):
+    if kind.endswith("th"):
+        first = pd.Timestamp(f"1960-01-{kind[:2]} 09:30")
+        times = pd.DatetimeIndex([first + pd.DateOffset(months=i) for i in range(100)])
+    else:
+        times = pd.date_range("1930", periods=100, freq=kind)
+    unit = (times[-1] - times[0]) / 99
+    task = 40 * unit, 9 * unit
+    assert repeat_the_season(times.tz_localize(zone), 12, task, holes=[50, 51, 55]) < 1e-9
+
+
+@pytest.mark.parametrize(("freq", "step"), [("D", None), ("D", "1d"), ("W", None)])
+@pytest.mark.parametrize("end", ["2024-04-09", "2024-11-03"])
+def test_days_are_those_of_the_wall_clock(freq, step, end):
+    times = pd.date_range(end=end, periods=200, freq=freq, tz="Europe/Paris")
+    unit = times[1] - times[0]
+    assert repeat_the_season(times, 7, (30 * unit, 9 * unit), holes=[150], step=step) < 1e-9
+
+
+def test_a_given_step_stands_for_months_only_if_it_is_nearly_that():
+    times, task = pd.date_range("2001", periods=100, freq="MS"), ("1200d", "300d")
+    assert repeat_the_season(times, 12, task, step="30d") < 1e-9
+    assert repeat_the_season(times, 12, task, step="20d") > 1
+
+
+@pytest.mark.parametrize(("freq", "zone"), [("30D", None), ("24h", "Europe/Paris")])
+def test_evenly_spaced_dates_are_left_alone(freq, zone):
+    times = pd.date_range("2024-01-01", periods=130, freq=freq, tz="UTC").tz_convert(zone)
+    unit = times[1] - times[0]
+    assert repeat_the_season(times, 7, (60 * unit, 9 * unit)) < 1e-9

@@ -14,6 +14,7 @@ from ungrid.kernels import Flags, Floats, Ints
 from ungrid.observations.clock import Clock, Tick
 from ungrid.observations.dense import common_step, dense_samples, last_nodes, steps_back
 from ungrid.observations.durations import Duration
+from ungrid.observations.schedule import MONTH, Schedule, in_even_time
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import spread
 from ungrid.sources import read
@@ -47,13 +48,13 @@ def to_timeseries(
         wanted &= data.channel_flags([channels] if isinstance(channels, str) else channels)
     if not wanted.any():
         raise UngridError("Name at least one channel that is not static.")
-    changing = _only(data, wanted)
-    ticks = common_step(changing) if step is None else data.clock.span(step, "step")
+    schedule, ticks = _schedule_and_step(_only(data, wanted), step)
+    changing = in_even_time(_only(data, wanted), schedule)
     last, columns = last_nodes(changing, ticks), np.flatnonzero(wanted)
     arrays = dense_samples(changing, ticks / data.clock.ticks_per_unit, columns, fill, last)
 
     kept = _only(data, wanted | data.static)
-    back = steps_back(kept, ticks, last)
+    back = steps_back(in_even_time(kept, schedule), ticks, last)
     series, early = [], 0
     for index, array in arrays.items():
         sample, rows = _sample(kept, index)
@@ -65,7 +66,8 @@ def to_timeseries(
         early += int((cell < 0)[spread(wanted[sample.series_channel], sample.offsets)].sum())
         node = (last[index] - (len(values) - 1) * ticks).item()
         names = data.channels[columns[has]].astype(str)
-        series.append(_series(sample, cell, _axis(data.clock, node, ticks), names, values))
+        axis = _axis(data.clock, node, ticks, schedule)
+        series.append(_series(sample, cell, axis, names, values))
     if early:
         _warn(
             f"Each series starts once all of its channels have been seen, which leaves "
@@ -75,6 +77,20 @@ def to_timeseries(
     if absent := [name for index, name in enumerate(data.samples) if index not in arrays]:
         _warn(f"Left out {counted(len(absent), 'sample')} with no such channel: {listed(absent)}.")
     return series
+
+
+def _schedule_and_step(data: ObservationSet, step: Duration | None) -> tuple[Schedule | None, Tick]:
+    """The calendar that the data and the step both keep to, if any, and the step in its ticks."""
+    schedule, per_unit = Schedule.of(data), round(data.clock.ticks_per_unit)
+    if step is not None:
+        ticks = data.clock.span(step, "step")
+        whole = schedule.step(ticks / per_unit) if schedule else None
+        return (schedule, int(whole) * per_unit) if whole else (None, ticks)
+    ticks = common_step(in_even_time(data, schedule))
+    if schedule is None:
+        return None, ticks
+    unit = schedule.unit * per_unit
+    return schedule, max(round(ticks / unit), 1) * unit
 
 
 def _only(data: ObservationSet, channels: Flags) -> ObservationSet:
@@ -100,14 +116,24 @@ def _sample(data: ObservationSet, index: int) -> tuple[ObservationSet, slice]:
     return sample, rows
 
 
-def _axis(clock: Clock, node: Tick, step: Tick) -> Axis:
-    """Darts has only zoneless dates and integers: zones become UTC, elapsed times start in 1970."""
-    if clock.kind != "numeric":
-        unit = "ns" if clock.ticks_per_unit == 1e9 else "us"
-        return Axis(pd.Timestamp(node, unit=unit), pd.Timedelta(step, unit), node, step)
-    if float(node).is_integer() and float(step).is_integer():
-        return Axis(int(node), int(step), node, step)
-    return Axis(round(node / step), 1, node, step)
+def _axis(clock: Clock, node: Tick, step: Tick, schedule: Schedule | None) -> Axis:
+    """Darts has only zoneless dates and integers. Elapsed times start in 1970.
+
+    Zoned times become UTC, unless they keep to a schedule: then they are the wall clock's.
+    """
+    if clock.kind == "numeric":
+        if float(node).is_integer() and float(step).is_integer():
+            return Axis(int(node), int(step), node, step, clock)
+        return Axis(round(node / step), 1, node, step, clock)
+    unit = "ns" if clock.ticks_per_unit == 1e9 else "us"
+    label, spacing = pd.Timestamp(node, unit=unit), pd.Timedelta(step, unit)
+    if schedule is not None:
+        if schedule.day:
+            month = pd.Period(ordinal=round(node / clock.ticks_per_unit / MONTH), freq="M")
+            label = month.start_time if schedule.day == 1 else month.end_time.normalize()
+            spacing = schedule.months(step / clock.ticks_per_unit)
+        label += pd.Timedelta(seconds=schedule.second)
+    return Axis(label, spacing, node, step, clock, schedule)
 
 
 def _series(

@@ -17,7 +17,9 @@ from ungrid.evaluation.jobs import QUANTILE_LEVELS
 from ungrid.evaluation.specs import make_metrics
 from ungrid.kernels import Floats
 from ungrid.metrics import Metric
-from ungrid.metrics.metric import SeriesMetric, group_sums, ratio, take
+from ungrid.metrics.aggregation import check_aggregation
+from ungrid.metrics.breakdown import by_window, comes_apart, series_table
+from ungrid.metrics.metric import take
 from ungrid.ragged import spread
 from ungrid_darts.pairing import Paired, pair
 
@@ -68,6 +70,8 @@ class DartsMetric:
         """
         actuals, forecasts = _as_list(actual_series), _as_list(pred_series)
         _check_arguments(actuals, forecasts, intersect, q)
+        if isinstance(component_reduction, str):
+            _check_aggregation(component_reduction)
         # Quantiles come as samples or as more components. With neither, a forecast is a point mass.
         points = all(f.shape[1:] == a.shape[1:] for a, f in zip(actuals, forecasts, strict=True))
         levels = QUANTILE_LEVELS if self.measure.needs_quantiles and not points else ()
@@ -93,12 +97,11 @@ class DartsMetric:
             return np.full((windows, 1), np.nan)
         measure, targets = self.measure, paired.targets
         table = np.full((windows, len(targets.channels) if by_channel else 1), np.nan)
-        if isinstance(measure, SeriesMetric) and type(measure).score is SeriesMetric.score:
-            sums = measure.sums(targets, paired.prediction)
-            where: Any = (spread(targets.sample, targets.window_offsets), targets.channel)
-            if not by_channel:
-                sums, where = group_sums(sums, targets, "window"), (targets.sample, 0)
-            table[where] = ratio(*sums) ** measure.exponent
+        if comes_apart(measure):
+            scores = (series_table if by_channel else by_window)(
+                measure, targets, paired.prediction
+            )
+            table[targets.sample] = scores.reshape(len(scores), -1)
         else:
             # No mean over windows. Each gets its series' score, which Darts' mean then gives back.
             owner = spread(paired.owner[targets.sample], targets.window_rows)
@@ -129,13 +132,17 @@ class DartsMetric:
             warnings.warn(sentence, UngridWarning, stacklevel=3)
 
 
-def metric(name: str | Metric, as_loss: bool | None = None) -> DartsMetric:
+def metric(
+    name: str | Metric, as_loss: bool | None = None, aggregation: str = "window"
+) -> DartsMetric:
     """Any of ungrid's metrics, by name or as an object, for `backtest` and `gridsearch`.
 
     Args:
         as_loss: Whether to turn scores so that lower is better, which `gridsearch` assumes: R²
             becomes -R², and a gap its distance from 0. It must be given for such metrics.
+        aggregation: Only "window" is possible, since Darts itself averages the windows' scores.
     """
+    _check_aggregation(aggregation)
     ((label, measure),) = make_metrics([name]).items()
     if as_loss is None and measure.best != -np.inf:
         raise UngridError(
@@ -153,6 +160,15 @@ def _as_list(series: Series) -> list[TimeSeries]:
             "forecasts, pass them to backtest as historical_forecasts=."
         )
     return several
+
+
+def _check_aggregation(aggregation: str) -> None:
+    check_aggregation(aggregation)
+    if aggregation != "window":
+        raise UngridError(
+            f"Darts averages a score for each window, so it cannot aggregate by {aggregation!r}. "
+            "Run the model in ungrid.evaluate, or score its forecasts with ungrid.score."
+        )
 
 
 def _check_arguments(

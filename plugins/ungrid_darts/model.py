@@ -29,8 +29,8 @@ class UngridModel(GlobalForecastingModel):
 
     Args:
         model: Anything that `ungrid.evaluate` takes as a model, such as "locf" or "chronos-bolt".
-        lookback: How much history it gets. By default 512 steps, or twice the horizon for a model
-            that trains on windows.
+        lookback: How much history it gets. By default 512 steps, or for a model that trains on
+            windows twice the horizon, and at most a third of the training series' span.
         horizon: How far ahead it is trained to forecast. Without it, training waits for `predict`,
             and is repeated whenever `n` changes.
         seed: For models that draw random numbers.

@@ -124,7 +124,7 @@ class _Runs:
             offsets=offsets_of(np.maximum(length, 2)),
             values=np.repeat(np.concatenate(values), copies, axis=0),
             window_start=start,
-            horizon=((size - 1) * stride + 1) * float(located.axis.step),
+            horizon=located.axis.span(start, (size - 1) * stride + 1),
         )
 
     def at_observations(self, located: Located) -> Iterator[tuple[Any, ...]]:
@@ -139,7 +139,7 @@ class _Runs:
             low, high = start + np.searchsorted(located.cell[start:stop], edges)
             rows, offsets = rows_of(low, high - low), offsets_of(high - low)
             time, window = data.time[rows], spread(self.window, offsets)
-            ahead = (time - spread(axis.nodes(self.first - 1), offsets)).astype(np.float64)
+            ahead = axis.past(spread(self.first - 1, offsets), time)
             yield (
                 str(data.channels[located.channels[column]]),
                 window,

@@ -62,7 +62,8 @@ class Recipe:
         try:
             return self.kind(**copy.deepcopy(self.parameters))
         except (TypeError, ValueError) as error:
-            raise UngridError(f"Cannot make {self.name}: {one_line(error)}") from error
+            words = " ".join(str(error).split())
+            raise UngridError(f"Cannot make {self.name}: {words}") from error
 
     def describe(self) -> dict[str, Any]:
         """The class and its parameters, defaults included, as JSON values."""
@@ -87,11 +88,6 @@ def quietly() -> Iterator[None]:
 def quantiles_of(samples: Floats, levels: tuple[float, ...]) -> Floats:
     """The last axis turned from samples into levels."""
     return np.moveaxis(np.quantile(samples, levels, axis=-1), 0, -1)
-
-
-def one_line(error: Exception) -> str:
-    """An error's message, without its line breaks."""
-    return " ".join(str(error).split())
 
 
 def _plain(value: Any) -> Any:

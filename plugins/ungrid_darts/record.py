@@ -17,6 +17,7 @@ from darts.utils.serialization import add_safe_globals
 from ungrid.errors import UngridError, listed
 from ungrid.kernels import Floats, Ints
 from ungrid.observations.clock import Clock, Tick, Ticks
+from ungrid.observations.schedule import Schedule
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import count_up_to, rows_of
 
@@ -31,43 +32,78 @@ class Axis:
 
     Attributes:
         label: The first cell's label in the index, a Timestamp or an integer.
-        spacing: The distance between labels.
-        node: The first cell's node, in ticks.
-        step: The distance between nodes, in ticks.
+        spacing: The distance between labels; on a monthly schedule, in months.
+        node: The first cell's node, in ticks of even time.
+        step: The distance between nodes, likewise.
+        schedule: The months or wall-clock days that are counted. With none, even time is real time.
     """
 
     label: Any
     spacing: Any
     node: Tick
     step: Tick
+    clock: Clock
+    schedule: Schedule | None = None
+
+    @property
+    def freq(self) -> Any:
+        """The index's frequency. A month is labelled by its end, unless its node is its start."""
+        if not (self.schedule and self.schedule.day):
+            return self.spacing
+        return (pd.offsets.MonthBegin if self.schedule.day == 1 else pd.offsets.MonthEnd)(
+            self.spacing
+        )
 
     def nodes(self, cells: Ints) -> Ticks:
         """The times at which these cells end, in ticks."""
-        return self.node + cells * self.step
+        even = self.node + cells * self.step
+        return self.schedule.real_ticks(self.clock, even) if self.schedule else even
+
+    def past(self, cells: Ints, time: Ticks) -> Floats:
+        """How far each time lies past its cell's end, in even time."""
+        even = self.schedule.even_ticks(self.clock, time) if self.schedule else time
+        return (even - (self.node + cells * self.step)).astype(np.float64)
+
+    def span(self, first: Ints, cells: Ints) -> Floats:
+        """How many ticks these runs of cells span."""
+        if self.schedule is None:
+            return cells.astype(np.float64) * self.step
+        return (self.nodes(first + cells - 1) - self.nodes(first - 1)).astype(np.float64)
+
+    def reach(self, cells: int) -> Tick:
+        """The most ticks that so many cells can span."""
+        slack = self.schedule.slack if self.schedule else 0
+        return cells * self.step + slack * round(self.clock.ticks_per_unit)
 
     def index(self, first: int, length: int) -> pd.Index:
         """The labels of some consecutive cells."""
-        start = self.label + first * self.spacing
+        start = self.label + int(first) * self.freq
         if isinstance(start, pd.Timestamp):
-            return pd.date_range(start, periods=length, freq=self.spacing, name="time")
+            return pd.date_range(start, periods=length, freq=self.freq, name="time")
         return pd.RangeIndex(start, start + length * self.spacing, self.spacing, name="time")
 
     def cell(self, label: Any) -> int:
         """The cell with this label, which may lie outside the series."""
         if isinstance(label, pd.Timestamp) == isinstance(self.label, pd.Timestamp):
-            cell, rest = divmod(_number(label) - _number(self.label), _number(self.spacing))
+            if self.schedule and self.schedule.day:
+                cell = (
+                    12 * (label.year - self.label.year) + label.month - self.label.month
+                ) // self.spacing
+                rest = label != self.label + cell * self.freq
+            else:
+                cell, rest = divmod(_number(label) - _number(self.label), _number(self.spacing))
             if not rest:
                 return int(cell)
         raise UngridError(
             f"The time {label} is not on the grid that to_timeseries made, which starts at "
-            f"{self.label} with a step of {self.spacing}. Choose the grid with its step= option, "
+            f"{self.label} with a step of {self.freq}. Choose the grid with its step= option, "
             "and do not resample."
         )
 
     def place(self, series: TimeSeries) -> tuple[int, int]:
         """A series' first cell, and how many cells lie from each of its rows to the next."""
         first = self.cell(series.start_time())
-        if len(series) == 1 or series.freq == self.spacing:
+        if len(series) == 1 or series.freq == self.freq:
             return first, 1
         return first, (self.cell(series.end_time()) - first) // (len(series) - 1)
 
@@ -212,4 +248,4 @@ def _check_unchanged(values: Floats, made: Floats, first: int, columns: Ints) ->
 
 
 # These hold plain data. Darts would refuse to load any model that was fitted on such a series.
-add_safe_globals([Record, Axis, ObservationSet, Clock])
+add_safe_globals([Record, Axis, ObservationSet, Clock, Schedule])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -14,11 +13,18 @@ import pandas as pd
 
 from ungrid.errors import UngridError, UngridWarning, listed
 from ungrid.evaluation.specs import make_model
-from ungrid.evaluation.standalone import fit_on, predict_at
+from ungrid.evaluation.standalone import (
+    duration_of,
+    fit_on,
+    has_fit,
+    learns,
+    predict_at,
+    training_task,
+)
 from ungrid.kernels import Floats, Ints
 from ungrid.models.baselines import ContextMean
 from ungrid.models.protocol import Model
-from ungrid.observations.clock import Clock
+from ungrid.observations.clock import Tick
 from ungrid.observations.durations import Duration, parse_duration
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import offsets_of
@@ -26,7 +32,6 @@ from ungrid.tasks.forecast import Forecast
 from ungrid_darts.record import Located, positions
 
 _LOOKBACK_STEPS = 512
-_LONGEST_SECONDS = 200 * 365 * 86_400  # Well within what pandas can hold.
 
 
 class Runner:
@@ -46,10 +51,11 @@ class Runner:
         self.lookback, self.horizon, self.seed = lookback, horizon, seed
         self.spec, self.parameters = copy.deepcopy(spec), parameters
         self.model = make_model(spec, **parameters)
-        self.learns = getattr(self.model.fit, "__func__", None) is not Model.fit
+        self.learns = learns(self.model)
         self._untouched = True
         self._seen: ObservationSet | None = None
         self._task: Forecast | None = None
+        self._reach: Tick | None = None
         self._mean: Floats | None = None
 
     def new_model(self, **parameters: Any) -> Model:
@@ -59,7 +65,7 @@ class Runner:
     def unfitted(self) -> Runner:
         """A runner with the same settings that has seen nothing."""
         runner = copy.copy(self)
-        runner._seen = runner._task = runner._mean = None
+        runner._seen = runner._task = runner._reach = runner._mean = None
         runner._untouched = False
         if not (self.learns or self.model.independent_windows):
             runner.model = self.new_model()  # It may remember what it has been shown.
@@ -67,9 +73,9 @@ class Runner:
 
     def fit(self, series: Sequence[Located]) -> None:
         """Take the training series, and train now if the horizon is known."""
-        self._seen, self._task = _join(series), None
+        self._seen, self._task, self._reach = _join(series), None, None
         if self.horizon is not None:
-            self._train(self._seen, self._task_for(series, 1))
+            self._train(self._seen, self._seen.clock.span(self.horizon, "horizon"))
 
     def forecast(
         self, series: Sequence[Located], starts: Sequence[Ints], n: int, samples: int
@@ -77,12 +83,15 @@ class Runner:
         """For each series, (windows, n, components, samples) from each of its starting cells."""
         if n < 1:
             raise UngridError(f"The number of steps to forecast must be at least 1, not {n}.")
-        task = self._task_for(series, n)
-        if self._seen is not None and self.horizon is None and task != self._task:
-            self._train(self._seen, task)
+        reach = max(at.axis.reach(n) for at in series)
+        if self._seen is not None and self.horizon is None and reach != self._reach:
+            self._train(self._seen, reach)
+        task = self._task_for(series, n, reach)
         data = _join(
             series, self._seen.channels if self._seen is not None and self.learns else None
         )
+        if self._seen is None and has_fit(self.model) and not self.learns:
+            fit_on(self.model, data, task, self.seed)  # It takes the seed, and nothing else.
         shapes = [
             (len(start), len(at.channels), n) for at, start in zip(series, starts, strict=True)
         ]
@@ -108,43 +117,42 @@ class Runner:
             for part, shape in zip(parts, shapes, strict=True)
         ]
 
-    def _train(self, data: ObservationSet, task: Forecast) -> None:
+    def _train(self, data: ObservationSet, horizon: Tick) -> None:
         if self.learns and not self._untouched:  # An earlier fit may have seen later data.
             self.model = self.new_model()
         self._untouched = False
-        windows, third = task, (data.ends - data.starts).max() / 3
-        free = self.lookback is None and not self.model.needs_validation
-        if free and 0 < third < data.clock.span(task.lookback, "lookback"):
-            windows = replace(task, lookback=_duration(data.clock, third))  # Or none would fit.
-        self._mean, self._task = fit_on(self.model, data, windows, self.seed).statistics.mean, task
+        task = training_task(data, horizon, self.lookback)
+        try:
+            self._mean = fit_on(self.model, data, task, self.seed).statistics.mean
+        except UngridError as error:
+            span = (data.ends - data.starts).max()
+            if span >= 3 * horizon:
+                raise
+            raise UngridError(
+                f"{error} The training series span only {data.clock.describe(span)}: in a "
+                "backtest, give a later start=."
+            ) from error
+        self._task, self._reach = task, horizon
 
-    def _task_for(self, series: Sequence[Located], n: int) -> Forecast:
-        clock = series[0].data.clock
+    def _task_for(self, series: Sequence[Located], n: int, reach: Tick) -> Forecast:
+        clock, lookback = series[0].data.clock, self.lookback
+        if self._task is not None and self.model.needs_validation:
+            lookback = self._task.lookback
         step = max(at.axis.step for at in series)
-        trained = n * step if self.horizon is None else clock.span(self.horizon, "horizon")
-        if self.lookback is not None:
-            lookback = clock.span(self.lookback, "lookback")
-        elif self.model.needs_validation:
-            lookback = 2 * trained
-        else:
-            lookback = _LOOKBACK_STEPS * step
-        return Forecast(_duration(clock, lookback), _duration(clock, max(trained, n * step)))
+        if self.horizon is not None:
+            reach = max(n * step, clock.span(self.horizon, "horizon"))
+        lookback = lookback or duration_of(clock, _LOOKBACK_STEPS * step)
+        return Forecast(lookback, duration_of(clock, reach))
 
     def _fallback(self, data: ObservationSet, task: Forecast, windows: Any, queries: Any) -> Floats:
         """The training mean. With no `fit` before, each window's own past is its training data."""
         if self._seen is not None and self._mean is not None:
             known = self._seen.channels.get_indexer(data.channels)
             return np.where(known < 0, np.nan, self._mean[known])[queries[1]]
-        past = _duration(data.clock, 2.0 * (windows[1].max() - data.starts.min()) + 1)
+        past = duration_of(data.clock, 2.0 * (windows[1].max() - data.starts.min()) + 1)
         used, window = np.unique(queries[0], return_inverse=True)
         chosen, asked = (windows[0][used], windows[1][used]), (window, queries[1], queries[2])
         return predict_at(ContextMean(), data, Forecast(past, task.horizon), chosen, asked).point
-
-
-def _duration(clock: Clock, ticks: float) -> Duration:
-    if clock.kind == "numeric":
-        return float(ticks)
-    return clock.duration(min(np.ceil(ticks) / clock.ticks_per_unit, _LONGEST_SECONDS))
 
 
 def _questions(

@@ -6,14 +6,14 @@ import darts.models
 from darts.models.forecasting.ensemble_model import EnsembleModel
 from darts.models.forecasting.forecasting_model import ForecastingModel, GlobalForecastingModel
 
-from ungrid.errors import MissingExtraError, UngridError, listed, unknown_name
+from ungrid.errors import MissingExtraError, UngridError, unknown_name
+from ungrid.models.local import check_options, split_options
 from ungrid.models.protocol import Model
-from ungrid_darts.local import LocalModel
+from ungrid_darts.local import RefittedModel
 from ungrid_darts.model import UngridModel
 from ungrid_darts.recipe import Recipe
 from ungrid_darts.trained import TrainedModel
 
-_LOCAL_OPTIONS = ("step", "shared", "fill", "max_context")
 _TRAINED_OPTIONS = ("step", "train_stride")
 
 
@@ -27,22 +27,13 @@ def adapt(model: Any, /, **parameters: Any) -> Model:
     kind = _find(model) if isinstance(model, str) else type(model)
     if not issubclass(kind, ForecastingModel):
         raise UngridError(f"Darts' {kind.__name__} is no forecaster, so it cannot be a model.")
-    options = {
-        name: parameters.pop(name)
-        for name in {*_LOCAL_OPTIONS, *_TRAINED_OPTIONS} & parameters.keys()
-    }
+    options, parameters = split_options(parameters, _TRAINED_OPTIONS)
     recipe = Recipe.of(kind, ({} if isinstance(model, str) else model.model_params) | parameters)
     is_global = issubclass(kind, GlobalForecastingModel)
     if isinstance(model, EnsembleModel):
         is_global = model.is_global_ensemble
-    known = _TRAINED_OPTIONS if is_global else _LOCAL_OPTIONS
-    if unusable := sorted(options.keys() - set(known)):
-        how = "is trained once" if is_global else "is fitted to each context"
-        raise UngridError(
-            f"{kind.__name__} {how}, so leave out {listed(unusable)}. Its grid options are "
-            f"{listed(known)}."
-        )
-    return TrainedModel(recipe, **options) if is_global else LocalModel(recipe, **options)
+    check_options(kind.__name__, options, _TRAINED_OPTIONS if is_global else None)
+    return TrainedModel(recipe, **options) if is_global else RefittedModel(recipe, **options)
 
 
 def _find(name: str) -> type:

@@ -17,6 +17,7 @@ from ungrid.models.calendar_grid import CalendarGrid, Cells
 from ungrid.models.protocol import Training
 from ungrid.observations.dense import dense_samples
 from ungrid.observations.durations import Duration
+from ungrid.observations.schedule import Schedule, in_even_time
 from ungrid.observations.set import ObservationSet
 from ungrid.sources import read
 from ungrid.tasks.contexts import Context, contexts_of
@@ -37,6 +38,7 @@ class Observed:
         channels: The channel of each row of the entry's target.
         queries: Which of the context's queries belong to those channels.
         last: The time of the last cell's node, from the cutoff.
+        schedule: The calendar in whose even time `step` and `last` are, if any.
         cells: The entry's target as it was made, to tell whether it has been changed since.
         forecast_start: The period of the label's first cell.
     """
@@ -47,6 +49,7 @@ class Observed:
     queries: slice
     step: float
     last: float
+    schedule: Schedule | None
     prediction_length: int
     cells: np.ndarray
     forecast_start: pd.Period
@@ -98,7 +101,7 @@ class IrregularTestData(TestData):
         self.training: Training = experiment.training
         self.targets: Targets = experiment.targets
         self._grid = CalendarGrid.of(self.training, step)
-        self._calendar = Calendar.of(self.targets.clock, self._grid.step)
+        self._calendar = Calendar.of(self.targets.clock, self._grid.step, None, self._grid.schedule)
         self._fill, self.multivariate = fill, multivariate
         contexts = contexts_of(experiment.test)
         self.cells: Cells = self._grid.cells(experiment.test, fill, multivariate)
@@ -145,6 +148,7 @@ class IrregularTestData(TestData):
                 queries=slice(firsts[item], firsts[item] + sizes[item]),
                 step=cells.step,
                 last=last,
+                schedule=self._grid.schedule,
                 prediction_length=cells.label.shape[2],
                 cells=inputs[item].copy(),
                 forecast_start=self._calendar.period(context.cutoff, last, 1),
@@ -163,7 +167,8 @@ class IrregularTestData(TestData):
         """Whole samples of `data`, as the test entries have them: by channel, or together."""
         grid, entries = self._grid, []
         is_target = self.training.train.cut.is_target
-        for sample, array in dense_samples(data, grid.step, grid.channels, self._fill).items():
+        even = in_even_time(data, grid.schedule)
+        for sample, array in dense_samples(even, grid.step, grid.channels, self._fill).items():
             if only is not None and sample not in only:
                 continue
             start = self._calendar.period(data.ends[sample], 0, 1 - len(array))

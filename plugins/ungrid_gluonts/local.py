@@ -1,9 +1,8 @@
 """A GluonTS predictor as an ungrid model: it gets each context on a grid, and learns nothing."""
 
 import sys
-import warnings
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +11,12 @@ from gluonts.dataset import DataEntry
 from gluonts.model.predictor import Predictor
 from gluonts.time_feature import get_seasonality
 
-from ungrid.errors import UngridError, UngridWarning, counted
-from ungrid.evaluation.jobs import describe_failure
+from ungrid.errors import UngridError
+from ungrid.kernels import Floats, Ints
 from ungrid.models.calendar_grid import CalendarGrid
-from ungrid.models.gridded import Gridded, GridOptions, predict_on_grid
-from ungrid.models.protocol import Model, Training
+from ungrid.models.gridded import Gridded, GridOptions
+from ungrid.models.local import LocalModel
+from ungrid.models.protocol import Training
 from ungrid.observations.durations import Duration
 from ungrid.tasks.batch import Batch, Prediction
 from ungrid_gluonts.classes import check_parameters, is_stock, plain_values, takes
@@ -26,7 +26,7 @@ from ungrid_gluonts.running import contained, forecast_steps, set_seed
 _SUPPLIED = ("prediction_length", "freq", "season_length")
 
 
-class PredictorModel(Model):
+class PredictorModel(LocalModel):
     """A predictor's class, which is built for each horizon and frequency, or a finished object.
 
     Args:
@@ -53,82 +53,65 @@ class PredictorModel(Model):
         networks = sys.modules.get("gluonts.torch.model.predictor")
         self.is_network = networks is not None and issubclass(self.kind, networks.PyTorchPredictor)
         fill = fill or ("none" if self.is_network else "linear")
-        self.options = self._fitted_options = GridOptions(step, shared, fill)
-        self.parameters, self.seed = parameters, 0
+        super().__init__(self.kind.__name__, GridOptions(step, shared, fill))
+        self.parameters, self._step = parameters, step
         self.independent_windows = is_stock(self.kind)
         self._built: dict[tuple[Any, ...], Predictor] = {}
-        self._has_answered = False
 
     def fit(self, training: Training) -> None:
-        self.seed, self._has_answered = training.seed, False
-        if self.is_network and self.options.step is None:
+        super().fit(training)
+        if self.is_network and self._step is None:
             step = training.data.clock.duration(CalendarGrid.of(training).step)
-            self._fitted_options = replace(self.options, step=step)
+            self.options = replace(self.options, step=step)
 
     def predict(self, batch: Batch) -> Prediction:
-        errors: list[Exception] = []
         with contained():
-            answer = predict_on_grid(
-                batch, self._fitted_options, lambda part: self._on_grid(part, errors)
-            )
-        self._has_answered |= bool(np.isfinite(answer.point).any())
-        if errors and not self._has_answered:
-            raise errors[0]
-        if errors:
-            warnings.warn(
-                f"{self.kind.__name__} failed on {counted(len(errors), 'context')}, where it is "
-                f"scored at the training mean. The first error: {describe_failure(errors[0])}",
-                UngridWarning,
-                stacklevel=2,
-            )
-        return answer
+            return super().predict(batch)
+
+    def failure(self) -> str:
+        return str(self.fits.error)
 
     def describe(self) -> dict[str, Any]:
-        options = self._fitted_options
         if self.given is None:
             supplied = [name for name in _SUPPLIED if name in takes(self.kind)]
             parameters = dict.fromkeys(supplied, "from each grid") | self.parameters
         else:
             parameters = {} if self.is_network else getattr(self.given, "__init_args__", {})
             parameters = {**parameters, "prediction_length": self.given.prediction_length}
-        return {
-            "class": self.kind.__name__,
-            "parameters": plain_values(parameters),
-            "step": "each series' own pace" if options.step is None else str(options.step),
-            "shared": options.shared,
-            "fill": options.fill,
-            "seed": self.seed,
-        }
+        own = {"class": self.label, "parameters": plain_values(parameters), "seed": self.seed}
+        return own | super().describe()
 
-    def _on_grid(self, gridded: Gridded, errors: list[Exception]) -> Prediction:
-        batch, grid, offsets = gridded.batch, gridded.grid, gridded.ahead_offsets
-        columns = np.full((offsets[-1], 1 + len(batch.levels)), np.nan)
-        # A stock predictor is seeded for each series, so that no batch sways its samples. Any
-        # other gets all series of one length and step at once.
-        calls: dict[tuple[Any, ...], dict[int, DataEntry]] = defaultdict(dict)
-        names = batch.channels.astype(str).tolist()
-        for series, (cells, ahead) in enumerate(gridded.series()):
-            if ahead == 0 or batch.query_offsets[series] == batch.query_offsets[series + 1]:
-                continue
-            calendar = Calendar.of(batch.clock, grid.step[series], self.parameters.get("freq"))
-            window = batch.window[series]
-            calls[calendar, ahead, series if self.independent_windows else None][series] = {
-                "item_id": f"{batch.sample[window]}/{names[batch.channel[series]]}",
-                "start": calendar.period(batch.cutoff[window], grid.last[series], 1 - len(cells)),
-                "target": cells.astype(np.float32) if self.is_network else cells,
-            }
-        for (calendar, ahead, _), entries in calls.items():
-            predictor = self._predictor(calendar, ahead, batch.lookback)
-            set_seed(self.seed, [*entries.values()])
-            try:
-                answers = forecast_steps(predictor, [*entries.values()], ahead, batch.levels)
-                for series, answer in zip(entries, answers, strict=True):
-                    columns[offsets[series] : offsets[series + 1]] = answer
-                if not np.isfinite(answers[..., 0]).any():
-                    raise UngridError("Its forecasts are all NaN.")
-            except Exception as error:
-                errors += [error] * len(entries)
-        return Prediction(columns[:, 0], columns[:, 1:] if batch.levels else None, batch.levels)
+    def calls(self, gridded: Gridded) -> Iterable[Ints]:
+        """A stock predictor is seeded for each series, so that no batch sways its samples.
+
+        Any other gets all series of one length and step at once.
+        """
+        if self.independent_windows:
+            return super().calls(gridded)
+        calls = defaultdict(list)
+        for (series,) in super().calls(gridded):
+            calls[self._calendar(gridded, series), gridded.ahead[series]].append(series)
+        return map(np.array, calls.values())
+
+    def forecast(self, gridded: Gridded, series: Ints, levels: tuple[float, ...]) -> Floats:
+        calendar, ahead = self._calendar(gridded, series[0]), int(gridded.ahead[series[0]])
+        entries = [self._entry(gridded, one, calendar) for one in series]
+        predictor = self._predictor(calendar, ahead, gridded.batch.lookback)
+        set_seed(self.seed, entries)
+        return forecast_steps(predictor, entries, ahead, levels).reshape(-1, 1 + len(levels))
+
+    def _calendar(self, gridded: Gridded, series: int) -> Calendar:
+        step, schedule = gridded.grid.step[series], gridded.schedules[series]
+        return Calendar.of(gridded.batch.clock, step, self.parameters.get("freq"), schedule)
+
+    def _entry(self, gridded: Gridded, series: int, calendar: Calendar) -> DataEntry:
+        batch, grid, window = gridded.batch, gridded.grid, gridded.batch.window[series]
+        cells = gridded.values[grid.offsets[series] : grid.offsets[series + 1]]
+        return {
+            "item_id": f"{batch.sample[window]}/{batch.channels[batch.channel[series]]}",
+            "start": calendar.period(batch.cutoff[window], grid.last[series], 1 - len(cells)),
+            "target": cells.astype(np.float32) if self.is_network else cells,
+        }
 
     def _predictor(self, calendar: Calendar, ahead: int, lookback: float) -> Predictor:
         if self.given is not None:

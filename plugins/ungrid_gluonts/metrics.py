@@ -13,8 +13,9 @@ from ungrid.errors import UngridError, counted
 from ungrid.evaluation.jobs import QUANTILE_LEVELS
 from ungrid.evaluation.specs import make_metrics
 from ungrid.kernels import Floats
-from ungrid.metrics import Metric, SeriesMetric
-from ungrid.metrics.metric import check_aggregation, group_sums, ratio
+from ungrid.metrics import Metric
+from ungrid.metrics.aggregation import check_aggregation
+from ungrid.metrics.breakdown import by_series, by_window, comes_apart
 from ungrid.tasks.batch import Prediction
 from ungrid_gluonts.datasets import OBSERVED, IrregularTestData
 from ungrid_gluonts.forecast import UngridForecast
@@ -35,7 +36,8 @@ class UngridMetric(ev.BaseMetricDefinition):
         test_data: What `to_test_data` gave, and what is being evaluated.
         forecast_type: The point forecast to score: "mean", "median" or a quantile such as "0.9".
         scale: "none" for the data's units, as GluonTS has it; or "standard" or "minmax".
-        aggregation: Average by "window", by "channel", or over all targets at once ("pooled").
+        aggregation: Average by "window", by "channel", over all targets at once ("pooled"), or
+            over channels and then samples ("hierarchy").
     """
 
     label: ClassVar[str | None] = None
@@ -146,14 +148,13 @@ class _Scorer(ev.Metric):
             return np.array(metric.score(targets, prediction, definition.aggregation))
         if self.kept == (1,):
             return metric.by_channel(targets, prediction)[cells.channels[0]]
-        assert isinstance(metric, SeriesMetric)
-        sums = metric.sums(targets, prediction)
+        assert comes_apart(metric)
         if not self.test_data.multivariate:
-            return ratio(*sums) ** metric.exponent
+            return by_series(metric, targets, prediction)
         if self.kept == (0,):
-            return ratio(*group_sums(sums, targets, "window")) ** metric.exponent
+            return by_window(metric, targets, prediction)
         scores = np.full(cells.channels.shape, np.nan)
-        scores[cells.item, cells.row] = ratio(*sums) ** metric.exponent
+        scores[cells.item, cells.row] = by_series(metric, targets, prediction)
         return scores
 
     def _kept_axes(self, axis: Axis) -> tuple[int, ...]:
@@ -165,8 +166,8 @@ class _Scorer(ev.Metric):
                 f"{self.name} sums over real times, so it has no value for each cell. Use "
                 f"axis=None for one score, or axis={axes[-1]} for one for each series."
             )
-        score = type(self.definition.metric).score
-        if 0 in kept and score is not SeriesMetric.score:
+        is_hierarchy = self.definition.aggregation == "hierarchy"
+        if kept and (is_hierarchy or (0 in kept and not comes_apart(self.definition.metric))):
             raise UngridError(f"{self.name} is defined over all windows at once. Use axis=None.")
         return kept
 

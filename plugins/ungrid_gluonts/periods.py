@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import floor, fmod
 
+import numpy as np
 import pandas as pd
 
 from ungrid.errors import UngridError
 from ungrid.observations.clock import Clock, Tick
+from ungrid.observations.schedule import MONTH, Schedule
 
 _SECONDS = {"W": 604_800, "D": 86_400, "h": 3_600, "min": 60, "s": 1}
 _MOST_UNITS_IN_A_STEP = 1_440
@@ -28,31 +30,42 @@ class Calendar:
         freq: The step as pandas writes it, to the nearest unit where it is not round.
         unit: The seconds in the unit of `freq`, or None if periods merely count steps: on a
             numeric clock, and below a second, where GluonTS has no features.
+        schedule: The months or wall-clock days that steps and leads are counted in, if any.
     """
 
     clock: Clock
     step: float
     freq: str
     unit: int | None
+    schedule: Schedule | None = None
 
     @staticmethod
     @lru_cache(maxsize=1024)
-    def of(clock: Clock, step: float, nominal: str | None = None) -> Calendar:
+    def of(
+        clock: Clock, step: float, nominal: str | None = None, schedule: Schedule | None = None
+    ) -> Calendar:
         """The calendar of this step. `nominal` is a frequency to count steps in, regardless."""
         fitting = [(step / size, name, size) for name, size in _SECONDS.items() if size <= step]
         if nominal or clock.kind == "numeric" or not fitting:
-            return Calendar(clock, step, nominal or "D", None)
+            return Calendar(clock, step, nominal or "D", None, schedule)
+        if schedule and (months := schedule.months(step)):
+            return Calendar(clock, step, "M" if months == 1 else f"{months}M", MONTH, schedule)
         whole = [
             (count, name, size)
             for count, name, size in fitting
             if abs(count - round(count)) < 1e-9 and count <= _MOST_UNITS_IN_A_STEP
         ]
         count, name, size = (whole or fitting)[0]
-        return Calendar(clock, step, name if round(count) == 1 else f"{round(count)}{name}", size)
+        freq = name if round(count) == 1 else f"{round(count)}{name}"
+        return Calendar(clock, step, freq, size, schedule)
 
     def period(self, tick: Tick, lead: float = 0, steps: int = 0) -> pd.Period:
         """The period that comes `steps` after the one that holds the time `lead` past `tick`."""
-        time = tick / self.clock.ticks_per_unit + lead
+        time = tick / self.clock.ticks_per_unit
+        if self.schedule is None:
+            time += lead
+        else:
+            time = round(self.schedule.even(np.array([time]))[0] + lead, 2)
         if self.unit is None:
             count = int(fmod(floor(time / self.step + _ROUNDING), _GREGORIAN_CYCLE))
             ordinal = count * self._offset.n

@@ -18,7 +18,7 @@ from gluonts.model.predictor import RepresentablePredictor
 from ungrid.errors import UngridError, UngridWarning, counted, listed
 from ungrid.evaluation.jobs import QUANTILE_LEVELS
 from ungrid.evaluation.specs import make_model
-from ungrid.evaluation.standalone import fit_on
+from ungrid.evaluation.standalone import fit_on, has_fit
 from ungrid.kernels import Floats
 from ungrid.models.baselines import Mean
 from ungrid.models.protocol import Model, Training
@@ -93,8 +93,7 @@ class UngridPredictor(RepresentablePredictor):
     def serialize(self, path: Path) -> None:
         """Write the arguments as JSON and, for a trained model, what its `save` writes."""
         named, kind = isinstance(self.spec, str | type), type(self.model)
-        learns = getattr(self.model.fit, "__func__", None) is not Model.fit
-        learnt = learns and (self.training_mean is not None or not named)
+        learnt = has_fit(self.model) and (self.training_mean is not None or not named)
         if learnt and hasattr(self.model, "save"):
             self.model.save(Path(path) / _MODEL_FOLDER)
         elif learnt and not (kind is Mean and self.training_mean):

@@ -46,6 +46,9 @@ class WindowRequest:
         self.shape = len(entries), first.prediction_length, len(first.channels)
         last = np.array([one.last for one in self.observed])
         lead = last[:, None] + first.step * np.arange(1, first.prediction_length + 1)
+        if first.schedule is not None:
+            cutoff = self.cutoff[self.window, None] / self.data.clock.ticks_per_unit
+            lead = first.schedule.real(first.schedule.even(cutoff) + lead) - cutoff
         # The last node may lie past the horizon, where a trained model cannot answer.
         lead = np.minimum(lead * self.data.clock.ticks_per_unit, first.training.train.cut.horizon)
         if self.data.clock.kind != "numeric":

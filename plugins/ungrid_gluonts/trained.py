@@ -124,9 +124,15 @@ class EstimatorModel(Model):
         freq = self.parameters.get("freq") or getattr(self.given, "freq", None)
         length = duration_of(freq) if freq and clock.kind != "numeric" else None
         grid = CalendarGrid.of(training, length if step is None else step)
-        if length is not None and grid.step != length.total_seconds():
+        if (
+            length is not None
+            and step is not None
+            and clock.length(step, "step") != length.total_seconds()
+        ):
             raise UngridError(f"The step {step} differs from freq {freq!r}. Give only one of them.")
-        self._calendar = Calendar.of(clock, grid.step, freq if length is None else None)
+        self._calendar = Calendar.of(
+            clock, grid.step, freq if length is None else None, grid.schedule
+        )
         if not self.multivariate:  # No other channel can help, so none is trained on.
             kept = training.train.cut.is_target[grid.channels]
             grid = replace(

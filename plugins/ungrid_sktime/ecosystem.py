@@ -13,13 +13,14 @@ from sktime.utils.dependencies import _check_estimator_deps
 
 from ungrid.errors import UngridError, listed, unknown_name
 from ungrid.evaluation import specs
+from ungrid.models.local import LOCAL_OPTIONS, check_options, split_options
 from ungrid.models.protocol import Model
 from ungrid_sktime.forecaster import UngridForecaster
-from ungrid_sktime.local import LocalModel
+from ungrid_sktime.local import ForecasterModel
 from ungrid_sktime.on_grid import OnGrid
 from ungrid_sktime.trained import TrainedModel, is_global
 
-_GRID_OPTIONS = ("step", "shared", "fill", "max_context")
+_TRAINED_OPTIONS = ("step",)
 
 
 def make_model(model: Any, **parameters: Any) -> Model:
@@ -27,13 +28,12 @@ def make_model(model: Any, **parameters: Any) -> Model:
     if isinstance(model, UngridForecaster):
         return specs.make_model(model.model, **parameters)
     if isinstance(model, OnGrid):
-        model = model.clone().set_params(**parameters)
-        return LocalModel(model.forecaster, **{key: getattr(model, key) for key in _GRID_OPTIONS})
+        return model.clone().set_params(**parameters)._make_model(None)
     kind: Any = _find(model) if isinstance(model, str) else type(model)
     if not issubclass(kind, BaseForecaster):
         raise UngridError(f"{kind.__name__} is no forecaster, so it cannot be a model.")
     own = kind.get_param_names()
-    grid = {key: parameters.pop(key) for key in _GRID_OPTIONS if key in parameters.keys() - own}
+    grid, parameters = split_options(parameters, _TRAINED_OPTIONS, own)
     try:
         _check_estimator_deps(kind)
         if isinstance(model, str):
@@ -42,14 +42,13 @@ def make_model(model: Any, **parameters: Any) -> Model:
         else:
             forecaster = model.clone().set_params(**parameters)
     except (TypeError, ModuleNotFoundError) as error:
-        takes = f" It takes {listed([*own, *_GRID_OPTIONS], 30)}." * isinstance(error, TypeError)
+        takes = f" It takes {listed([*own, *LOCAL_OPTIONS], 30)}." * isinstance(error, TypeError)
         raise UngridError(
             f"Cannot make {kind.__name__}: {str(error).strip('. ')}.{takes}"
         ) from None
     if not is_global(forecaster):
-        return LocalModel(forecaster, **grid)
-    if unusable := grid.keys() - {"step"}:
-        raise UngridError(f"{kind.__name__} is trained on a fixed grid: omit {listed(unusable)}.")
+        return ForecasterModel(forecaster, **grid)
+    check_options(kind.__name__, grid, _TRAINED_OPTIONS)
     return TrainedModel(forecaster, **grid)
 
 

@@ -10,7 +10,7 @@ from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from ungrid.errors import UngridError, UngridWarning
 from ungrid.evaluation.specs import make_model
-from ungrid.evaluation.standalone import fit_on, predict_at
+from ungrid.evaluation.standalone import duration_of, fit_on, predict_at, training_task
 from ungrid.kernels import Floats, Ints
 from ungrid.models.protocol import Model
 from ungrid.observations.clock import Tick, Ticks
@@ -23,14 +23,11 @@ from ungrid_sktime.frames import (
     Frame,
     Rows,
     columns_of,
-    duration_of,
     extended,
     observations_of,
     without_repeats,
 )
 from ungrid_sktime.horizons import asked_rows
-
-_WINDOWS_WANTED = 256
 
 
 class ModelForecaster(BaseForecaster):
@@ -190,20 +187,14 @@ class UngridForecaster(ModelForecaster):
 
     def _make_model(self, fh: ForecastingHorizon | None) -> Model:
         model, data = make_model(deepcopy(self.model)), self._data
-        span = (data.ends - data.starts).max() or 1
         horizon = self._known_horizon(fh)
         if horizon is None and model.needs_validation:
             raise UngridError(
                 "This model is trained for one horizon. Give horizon=, or pass fh to fit."
             )
-        lead = horizon or _third(span)
-        lookback = self.lookback or duration_of(data.clock, min(2 * lead, _third(span)))
-        # Windows overlap if a fold holds few horizons, but never outnumber the observations.
-        total = (data.ends - data.starts).sum(dtype=np.float64)
-        stride = max(min(lead, total // _WINDOWS_WANTED), total // len(data), 1)
-        task = Forecast(lookback, duration_of(data.clock, lead), duration_of(data.clock, stride))
+        task = training_task(data, horizon, self.lookback)
         fit_on(model, data, task, self.seed)
-        self._lookback = lookback if model.needs_validation else self.lookback
+        self._lookback = task.lookback if model.needs_validation else self.lookback
         self._horizon = horizon or 0
         return model
 
@@ -226,7 +217,3 @@ class UngridForecaster(ModelForecaster):
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Settings for `check_estimator`."""
         return [{"model": "locf"}, {"model": "mean"}]
-
-
-def _third(span: Tick) -> Tick:
-    return span // 3 or span

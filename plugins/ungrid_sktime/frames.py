@@ -14,7 +14,6 @@ import pandas as pd
 from ungrid.errors import UngridError, UngridWarning, listed
 from ungrid.evaluation.result import describe_counts
 from ungrid.kernels import Floats
-from ungrid.observations.clock import Clock, Tick
 from ungrid.observations.labels import Labels
 from ungrid.observations.set import ObservationSet
 from ungrid.sources import read
@@ -51,19 +50,12 @@ def times_of(times: pd.Index) -> pd.Index:
     """Times as ungrid takes them. Months, years and business days, being uneven, are counted."""
     if not isinstance(times, pd.PeriodIndex):
         return times
-    return times.to_timestamp() if is_even(times.freq) else pd.Index(times.asi8)
+    return times.to_timestamp() if _is_even(times.freq) else pd.Index(times.asi8)
 
 
-def is_even(freq: Any) -> bool:
+def _is_even(freq: Any) -> bool:
     """Whether all steps of this frequency are equally long."""
     return isinstance(freq, pd.offsets.Tick | pd.offsets.Day | pd.offsets.Week)
-
-
-def duration_of(clock: Clock, ticks: Tick) -> pd.Timedelta | float:
-    """A span of ticks as a duration, to the tick."""
-    if clock.kind == "numeric":
-        return float(ticks)
-    return pd.Timedelta(int(ticks) * round(1e9 / clock.ticks_per_unit), "ns")
 
 
 def compact(index: pd.Index) -> pd.Index:

@@ -1,7 +1,6 @@
 """Any of ungrid's metrics as one of sktime's."""
 
 import warnings
-from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -13,8 +12,16 @@ from ungrid.errors import UngridError, UngridWarning, unknown_name
 from ungrid.evaluation.jobs import QUANTILE_LEVELS
 from ungrid.evaluation.specs import make_metrics
 from ungrid.kernels import Floats
-from ungrid.metrics import Metric, SeriesMetric, Targets
-from ungrid.metrics.aggregation import check_aggregation, group_sums, ratio
+from ungrid.metrics import Metric, Targets
+from ungrid.metrics.aggregation import check_aggregation
+from ungrid.metrics.breakdown import (
+    by_sample,
+    by_target,
+    by_window,
+    comes_apart,
+    reweighted,
+    series_table,
+)
 from ungrid.metrics.point import WeightedError
 from ungrid.observations.durations import Duration, parse_duration
 from ungrid.ragged import spread
@@ -39,7 +46,8 @@ class UngridMetric(BaseForecastingErrorMetric):
             near, such as a coverage of 0.8, gives its distance from that, so that lower is better.
         horizon: The length of time that each series is forecast for.
         interval: Instead, the start and end of the time that every series is forecast for.
-        aggregation: Average by "window" (here a series), by "channel", or all at once ("pooled").
+        aggregation: Average by "window" (here a series), by "channel", all at once ("pooled"),
+            or over columns and then series ("hierarchy").
         multioutput: "uniform_average", "raw_values" for a score a column, or a weight for each.
         multilevel: "uniform_average", "raw_values" for a score a series, or "uniform_average_time",
             which is the aggregation "pooled".
@@ -103,8 +111,8 @@ class UngridMetric(BaseForecastingErrorMetric):
             return self._by_series(metric, targets, prediction)
         if _is(self.multioutput, "uniform_average"):
             return np.float64(self._oriented(metric.score(targets, prediction, self._aggregation)))
-        if isinstance(metric, SeriesMetric) and self._aggregation == "window":
-            scores = _series_table(metric, targets, prediction).mean().to_numpy()
+        if comes_apart(metric) and self._aggregation in ("window", "hierarchy"):
+            scores = pd.DataFrame(series_table(metric, targets, prediction)).mean().to_numpy()
         else:
             scores = metric.by_channel(targets, prediction)
         return self._over_columns(self._oriented(scores))
@@ -127,7 +135,7 @@ class UngridMetric(BaseForecastingErrorMetric):
                 "channel": channel * (self._aggregation == "channel"),
             }
         )
-        error, weight = _each_target(metric, targets, prediction)
+        error, weight = by_target(metric, targets, prediction)
         groups = pd.Series(weight).groupby([group[key] for key in group])
         sharing = groups.ngroup().groupby(group["column"]).transform("nunique")
         shares = np.zeros((len(truth), len(targets.channels)))
@@ -167,7 +175,7 @@ class UngridMetric(BaseForecastingErrorMetric):
         if weights is not None:
             if not isinstance(metric, WeightedError):
                 raise UngridError(f"{self.name} takes no sample_weight, unlike CSE or ISE.")
-            metric = _with_weights(metric, _weights(metric, targets) * found["weight"])
+            metric = reweighted(metric, targets, found["weight"])
         if metric.needs_std and y_train is not None:
             training = observations_of(as_pandas(y_train))
             std = pd.Series(ChannelStatistics.of(training).std, training.channels)
@@ -180,13 +188,16 @@ class UngridMetric(BaseForecastingErrorMetric):
         return metric, targets, prediction, found["row"].astype(int) if with_rows else None
 
     def _by_series(self, metric: Metric, targets: Targets, prediction: Prediction) -> pd.DataFrame:
-        if not isinstance(metric, SeriesMetric):
+        if not comes_apart(metric):
             raise UngridError(f"{self.name} has no score for each series; leave out multilevel=.")
         names = targets.samples[targets.sample]
         if _is(self.multioutput, "uniform_average"):
-            scores = ratio(*group_sums(metric.sums(targets, prediction), targets, "window"))
-            return pd.DataFrame({self.name: self._oriented(scores**metric.exponent)}, names)
-        table = self._oriented(_series_table(metric, targets, prediction).to_numpy())
+            if self._aggregation == "hierarchy":
+                scores = by_sample(metric, targets, prediction)[targets.sample]
+            else:
+                scores = by_window(metric, targets, prediction)
+            return pd.DataFrame({self.name: self._oriented(scores)}, names)
+        table = self._oriented(series_table(metric, targets, prediction))
         columns = targets.channels if _is(self.multioutput, "raw_values") else [self.name]
         return pd.DataFrame(self._over_columns(table), names, columns)
 
@@ -214,32 +225,3 @@ def _levels_of(y_pred: Any) -> tuple[float, ...]:
     """The levels of a frame from `predict_quantiles`, in order; none for a point forecast."""
     columns = getattr(y_pred, "columns", None)
     return tuple(sorted(columns.unique(level=-1))) if isinstance(columns, pd.MultiIndex) else ()
-
-
-def _series_table(metric: SeriesMetric, targets: Targets, prediction: Prediction) -> pd.DataFrame:
-    """A score for each window and channel; NaN where there is none."""
-    table = np.full((len(targets.sample), len(targets.channels)), np.nan)
-    window = spread(np.arange(len(table)), targets.window_offsets)
-    table[window, targets.channel] = ratio(*metric.sums(targets, prediction)) ** metric.exponent
-    return pd.DataFrame(table)
-
-
-def _weights(metric: WeightedError, targets: Targets) -> Floats:
-    return targets.shared(metric.weighting) if metric.weighting else np.ones(len(targets))
-
-
-def _with_weights(metric: WeightedError, weights: Floats) -> WeightedError:
-    metric = copy(metric)
-    metric.weighting = lambda targets: weights
-    return metric
-
-
-def _each_target(metric: WeightedError, targets: Targets, prediction: Prediction) -> Any:
-    """Each target's weighted error and weight: the metric's sums, with a series for each target."""
-    apart = replace(
-        targets,
-        window_offsets=targets.window_rows,
-        channel=spread(targets.channel, targets.offsets),
-        offsets=np.arange(len(targets) + 1),
-    )
-    return _with_weights(metric, _weights(metric, targets)).sums(apart, prediction)

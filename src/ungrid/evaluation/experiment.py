@@ -179,6 +179,7 @@ def predict_windows(
                     )
                 quantiles[rows] = answer.quantiles
             advance(len(chosen))
+    model.after_predicting()
     return Prediction(point, quantiles, levels)
 
 

@@ -1,21 +1,73 @@
 """Fitting and asking a model outside `evaluate`, where another library does the splitting."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ungrid.errors import UngridError
 from ungrid.evaluation.experiment import predict_windows
 from ungrid.kernels import Ints
+from ungrid.models.local import LocalModel, NothingFittedError
 from ungrid.models.protocol import Model, Training
-from ungrid.observations.clock import Ticks
+from ungrid.observations.clock import Clock, Tick, Ticks
+from ungrid.observations.durations import Duration
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import group_rows, offsets_of, spread, take_segments
 from ungrid.tasks.batch import Batch, Prediction
+from ungrid.tasks.forecast import Forecast
 from ungrid.tasks.placement import place_windows
 from ungrid.tasks.splits import Split
 from ungrid.tasks.task import Task
 from ungrid.tasks.windows import Windows
+
+_WINDOWS_WANTED = 256
+_TOO_FEW_CELLS = 3
+_LONGEST_SECONDS = 200 * 365 * 86_400  # Well within what pandas can hold.
+
+
+def has_fit(model: Model) -> bool:
+    """Whether a model has a `fit` of its own."""
+    return getattr(model.fit, "__func__", None) is not Model.fit
+
+
+def learns(model: Model) -> bool:
+    """Whether `fit` may depend on the data: it is not one of those known to take only the seed."""
+    idle: list[object] = [Model.fit, LocalModel.fit]
+    if foundation := sys.modules.get("ungrid.models.foundation.base"):  # It imports torch.
+        idle.append(foundation.FoundationModel.fit)
+    return getattr(model.fit, "__func__", None) not in idle
+
+
+def duration_of(clock: Clock, ticks: Tick) -> Duration:
+    """A span of ticks as a task's length: to the tick, and at most 200 years."""
+    if clock.kind == "numeric":
+        return float(ticks)
+    per_second = round(clock.ticks_per_unit)
+    whole = min(-int(-ticks // 1), _LONGEST_SECONDS * per_second)
+    return pd.Timedelta(whole * (10**9 // per_second), "ns")
+
+
+def training_task(
+    data: ObservationSet, horizon: Tick | None, lookback: Duration | None = None
+) -> Forecast:
+    """The windows to train on, where the user has given no task.
+
+    The lookback is by default two horizons. A default length is at most a third of the data's span.
+    """
+    spans = data.ends - data.starts
+    longest = spans.max() or 1
+    third = longest / 3 if data.clock.dtype.kind == "f" else longest // 3 or longest
+    horizon = horizon or third
+    # Windows overlap if the data hold few horizons, but never outnumber the observations.
+    total = spans.sum(dtype=np.float64)
+    stride = max(min(horizon, total // _WINDOWS_WANTED), total // len(data), min(horizon, 1))
+    return Forecast(
+        lookback or duration_of(data.clock, min(2 * horizon, third)),
+        duration_of(data.clock, horizon),
+        duration_of(data.clock, stride),
+    )
 
 
 def fit_on(model: Model, data: ObservationSet, task: Task, seed: int = 0) -> Training:
@@ -86,7 +138,14 @@ def predict_at(
             query_time=distinct.time[rows],
         )
 
-    answer = predict_windows(model, found, gather)
+    try:
+        answer = predict_windows(model, found, gather)
+    except NothingFittedError as error:
+        # A backtest's first folds may be this short, which says nothing against a forecaster.
+        if error.cells > _TOO_FEW_CELLS:
+            raise
+        nothing = np.full((len(lead), 1 + len(levels)), np.nan)
+        return Prediction(nothing[:, 0], nothing[:, 1:] if levels else None, levels)
     order = np.lexsort((lead, key))
     is_new = (np.diff(key[order], prepend=-1) != 0) | (np.diff(lead[order], prepend=0) != 0)
     place = np.empty(len(order), np.int64)

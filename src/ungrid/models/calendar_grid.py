@@ -9,19 +9,11 @@ import numpy as np
 from ungrid.kernels import Floats, Ints
 from ungrid.models.fixed_grid import FixedGrid
 from ungrid.models.protocol import Training
+from ungrid.observations.dense import round_step
 from ungrid.observations.durations import Duration
 from ungrid.observations.grid import Grid, check_cells
-from ungrid.observations.set import ObservationSet
-from ungrid.ragged import spread
 from ungrid.tasks.batch import Batch
 from ungrid.tasks.windows import Windows
-
-_WEEK = 7 * 86_400
-_ROUND_SECONDS = (
-    *(count * unit for unit in (1, 60) for count in (1, 2, 3, 5, 10, 15, 20, 30)),
-    *(hours * 3_600 for hours in (1, 2, 3, 4, 6, 8, 12, 24)),
-)
-_MOSTLY = 0.9
 
 
 class Cells(NamedTuple):
@@ -39,6 +31,8 @@ class Cells(NamedTuple):
         query_offsets: Scored series i has the targets `query_offsets[i]:query_offsets[i + 1]`.
         query_time: Each target's time, from its cutoff.
         without_context: How many scored series have no context, and hold the training mean.
+
+    On a grid with a schedule, times are in its even time.
     """
 
     step: float
@@ -69,15 +63,14 @@ class CalendarGrid(FixedGrid):
     def of(cls, training: Training, step: Duration | None = None) -> CalendarGrid:
         """The default step is rounded down, unless a channel is really observed at that pace."""
         grid, data = super().of(training, step), training.data
-        free = step is None and data.clock.kind != "numeric" and grid.step > 1
-        if free and not _is_a_pace(data, grid.step):
-            shorter = max(seconds for seconds in _ROUND_SECONDS if seconds <= grid.step)
-            grid = super().of(training, data.clock.duration(grid.step // _WEEK * _WEEK or shorter))
+        if step is None and data.clock.kind != "numeric" and grid.step > 1 and not grid.schedule:
+            length = round_step(data, grid.step * data.clock.ticks_per_unit)
+            grid = super().of(training, data.clock.duration(length / data.clock.ticks_per_unit))
         return cast(CalendarGrid, grid)
 
     def last_nodes(self, batch: Batch) -> Floats:
         """Where the array that `predict` makes of each window ends, from its cutoff."""
-        known, _ = batch.select(self._columns(batch.channel)[0])
+        known, _ = self._evened(batch).select(self._columns(batch.channel)[0])
         last = np.zeros(len(batch))
         last[known.window] = self._grid(known, known.window, len(batch)).last
         return last
@@ -91,7 +84,7 @@ class CalendarGrid(FixedGrid):
             together: Whether an item is a window with all its channels, and not a single series.
         """
         found = windows.locate()
-        whole = found.batch()
+        whole = self._evened(found.batch())
         series = self._columns(whole.channel)[0] if together else np.flatnonzero(whole.query_sizes)
         batch, queries = whole.select(series)
         if together:
@@ -151,14 +144,3 @@ class CalendarGrid(FixedGrid):
         """The starts of an array's whole examples or, if it is too short, of its fullest one."""
         first = min(self.context, max(cells - self.ahead, cells // 2))
         return range(first, max(cells - self.ahead, first) + 1) if cells > 1 else range(0)
-
-
-def _is_a_pace(data: ObservationSet, step: float) -> bool:
-    """Whether nearly all gaps of some channel are whole steps."""
-    channel = spread(data.series_channel, data.offsets)[1:]
-    steps = np.diff(data.time) / data.clock.ticks_per_unit / step
-    within = np.ones(len(steps), np.bool_)
-    within[data.offsets[1:-1] - 1] = False
-    whole = within & (np.abs(steps - np.round(steps)) < 1e-6)
-    gaps, fitting = (np.bincount(channel, flags) for flags in (within, whole))
-    return bool((fitting > _MOSTLY * gaps).any())

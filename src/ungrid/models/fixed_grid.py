@@ -9,11 +9,13 @@ import numpy as np
 
 from ungrid.errors import UngridError
 from ungrid.kernels import Floats, Ints, pieces
+from ungrid.models.even_time import evened
 from ungrid.models.gridded import CELLS_AT_ONCE
 from ungrid.models.protocol import Training
 from ungrid.observations.dense import dense_samples
 from ungrid.observations.durations import Duration
 from ungrid.observations.grid import Grid, channel_steps
+from ungrid.observations.schedule import Schedule, in_even_time
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import offsets_of, reduce_segments, spread
 from ungrid.tasks.batch import Batch, Prediction
@@ -33,6 +35,8 @@ class FixedGrid:
         context: How many cells a model gets.
         ahead: How many steps it must forecast.
         channels: The set's channel index of each column.
+        schedule: The months or wall-clock days that all of the training part lies on, if it does.
+            Steps are then in that schedule's even time.
     """
 
     step: float
@@ -41,19 +45,25 @@ class FixedGrid:
     channels: Ints
     mean: Floats
     std: Floats
+    schedule: Schedule | None = None
 
     @classmethod
     def of(cls, training: Training, step: Duration | None = None) -> FixedGrid:
         """By default at the finest target channel's pace, within 1,024 cells a window."""
         data, cut, statistics = training.data, training.train.cut, training.statistics
         lookback, horizon = np.array([cut.lookback, cut.horizon]) / data.clock.ticks_per_unit
+        schedule = Schedule.of(data)
         if step is None:
-            length = np.fmin.reduce(
-                channel_steps(data)[cut.is_target], initial=min(lookback, horizon)
+            shortest, paces = min(lookback, horizon), channel_steps(in_even_time(data, schedule))
+            shortest = (
+                shortest if schedule is None else -(-shortest // schedule.unit) * schedule.unit
             )
+            length = np.fmin.reduce(paces[cut.is_target], initial=shortest)
             length *= np.ceil((lookback + horizon) / length / _MOST_CELLS_A_WINDOW)
         else:
             length = data.clock.length(step, "step")
+            whole = schedule.step(length) if schedule else None
+            length, schedule = (whole, schedule) if whole else (length, None)
         channels = np.flatnonzero(~data.static & (statistics.count > 0))
         return cls(
             step=float(length),
@@ -63,16 +73,18 @@ class FixedGrid:
             channels=channels,
             mean=statistics.mean[channels],
             std=statistics.divisor()[channels],
+            schedule=schedule,
         )
 
     def arrays(self, data: ObservationSet) -> list[Floats]:
         """Each sample of `data` that has observations, whole."""
-        arrays = dense_samples(data, self.step, self.channels)
+        arrays = dense_samples(in_even_time(data, self.schedule), self.step, self.channels)
         return [self._standardise(array) for array in arrays.values()]
 
     def validation_arrays(self, training: Training) -> list[Floats]:
         """Each sample's validation part, after as much of its training part as a context holds."""
-        data, seen = training.validation.data, training.data
+        data = in_even_time(training.validation.data, self.schedule)
+        seen = in_even_time(training.data, self.schedule)
         trained = set(seen.series_sample.tolist())
         later = (data.ends - seen.ends) / data.clock.ticks_per_unit / self.step
         return [
@@ -87,9 +99,10 @@ class FixedGrid:
         It takes an array of (windows, context, channels) and gives a point forecast of (windows,
         ahead, channels), and perhaps quantiles with the batch's levels as a last axis.
         """
-        if batch.query_time.max(initial=0) > (self.ahead - 1) * self.step * (1 + 1e-6):
+        slack = self.schedule.slack if self.schedule else 0
+        if batch.query_time.max(initial=0) > (self.ahead - 1) * self.step * (1 + 1e-6) + slack:
             raise UngridError("The model was trained for a shorter horizon than it is asked for.")
-        point = np.full(len(batch.query_time), np.nan)
+        batch, point = self._evened(batch), np.full(len(batch.query_time), np.nan)
         quantiles = None
         size = (self.context + self.ahead) * len(self.channels)
         known = self._columns(batch.channel)[0]
@@ -112,6 +125,9 @@ class FixedGrid:
                 quantiles[queries] = np.sort(levels, axis=1)
         return Prediction(point, quantiles, () if quantiles is None else batch.levels)
 
+    def _evened(self, batch: Batch) -> Batch:
+        return evened(batch, np.full(len(batch.window), self.schedule)) if self.schedule else batch
+
     def _grid(self, batch: Batch, window: Ints, windows: int) -> Grid:
         """Grids that end within a step of the cutoff, in phase with the latest observation."""
         latest = np.full(windows, -batch.lookback)
@@ -126,7 +142,9 @@ class FixedGrid:
         """Forecasts of (series, ahead, ...) at the queries, in the data's units."""
         offsets = np.arange(len(steps) + 1) * self.ahead
         flat = steps.reshape(-1, *steps.shape[2:]).astype(np.float64)
-        values = grid.read_off(offsets, flat, batch.query_offsets, batch.query_time)
+        # In even time, the horizon may end a little past the last step.
+        time = np.minimum(batch.query_time, batch.per_query(grid.last + self.ahead * self.step))
+        values = grid.read_off(offsets, flat, batch.query_offsets, time)
         column = spread(self._columns(batch.channel)[1], batch.query_offsets)
         return (values.T * self.std[column] + self.mean[column]).T
 

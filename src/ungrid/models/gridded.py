@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ungrid.errors import UngridError, unknown_name
 from ungrid.kernels import Floats, Ints, pieces
+from ungrid.models.even_time import evened, schedules_of
 from ungrid.observations.durations import Duration
 from ungrid.observations.grid import CELLS_PER_OBSERVATION, FILLS, Grid, keeps_pace, natural_steps
 from ungrid.ragged import offsets_of, spread
@@ -51,12 +54,15 @@ class Gridded:
         values: The cells, series after series; see `grid.offsets`.
         ahead: How many steps to forecast for each series. On a shared grid it is the same
             throughout a window, and channels with no query are here too.
+        schedules: Each series' `Schedule` of months or wall-clock days, or None. With one, its
+            times in `batch` and `grid` are in that schedule's even time.
     """
 
     batch: Batch
     grid: Grid
     values: Floats
     ahead: Ints
+    schedules: NDArray[Any]
 
     @cached_property
     def ahead_offsets(self) -> Ints:
@@ -66,6 +72,11 @@ class Gridded:
     def series(self) -> Iterator[tuple[Floats, int]]:
         """Each series' cells, and how many steps to forecast."""
         return zip(np.split(self.values, self.grid.offsets[1:-1]), self.ahead.tolist(), strict=True)
+
+    def matrix(self, series: Ints) -> Floats:
+        """The cells of neighbouring series on one grid, with a column for each."""
+        start, stop = self.grid.offsets[[series[0], series[-1] + 1]]
+        return self.values[start:stop].reshape(len(series), -1).T
 
     def read_off(self, forecast: Floats) -> Floats:
         """A forecast, with a row for each step ahead, at the batch's queries."""
@@ -110,12 +121,16 @@ def put_on_grid(
         return
     batch, queries = batch.select(np.flatnonzero(wanted))
     windows = _groups(batch, by_window=True)
-    groups, grid = _groups(batch, options.shared), choose_grid(batch, options, channel_steps)
-    if (batch.query_time <= batch.per_query(grid.last)).any():
+    groups = _groups(batch, options.shared)
+    latest = _throughout(np.maximum, batch.context_time[batch.context_offsets[1:] - 1], groups)
+    if (batch.query_time <= batch.per_query(latest)).any():
         raise UngridError(
             f"A forecaster cannot use observations that follow its queries, as the {batch.task} "
             "task has them. Choose a model that imputes, or a causal task."
         )
+    schedules, given = schedules_of(batch, groups, _given_steps(batch, options, channel_steps))
+    batch = evened(batch, schedules)
+    grid = choose_grid(batch, options, given)
     ahead = _throughout(np.maximum, grid.steps_to(batch.query_offsets, batch.query_time), groups)
     for first, last in pieces(offsets_of(grid.cells + ahead)[windows], CELLS_AT_ONCE):
         series = np.arange(windows[first], windows[last])
@@ -123,11 +138,15 @@ def put_on_grid(
         values = part_grid.bin(
             part.context_offsets, part.context_time, part.context_value, options.fill
         )
-        yield Gridded(part, part_grid, values, ahead[series]), queries[rows]
+        yield Gridded(part, part_grid, values, ahead[series], schedules[series]), queries[rows]
 
 
-def choose_grid(batch: Batch, options: GridOptions, channel_steps: Floats | None = None) -> Grid:
-    """The grid for each series' context. None of them may be empty."""
+def choose_grid(batch: Batch, options: GridOptions, given: Floats | None = None) -> Grid:
+    """The grid for each series' context. None of them may be empty.
+
+    Args:
+        given: Each series' step, or NaN where it is free. By default those of `options`.
+    """
     groups = _groups(batch, options.shared)
     first = _throughout(np.minimum, batch.context_time[batch.context_offsets[:-1]], groups)
     last = _throughout(np.maximum, batch.context_time[batch.context_offsets[1:] - 1], groups)
@@ -145,8 +164,7 @@ def choose_grid(batch: Batch, options: GridOptions, channel_steps: Floats | None
         (last - first) / (CELLS_PER_OBSERVATION * observations),
     )
     step = natural * np.maximum(np.ceil(finest / natural - 1e-9), 1)
-    given = _given_steps(batch, options, channel_steps)
-    given = _throughout(np.fmin, given[batch.channel], groups)
+    given = _given_steps(batch, options, None) if given is None else given
     step = np.where(np.isnan(given), step, given)
     # A linear fill has nothing to read off at a node before the first observation.
     cells = Grid.covering(first, last, step, centred=options.fill != "linear").cells
@@ -162,7 +180,7 @@ def steps_to_horizon(grid: Grid, batch: Batch) -> Ints:
 
 
 def _given_steps(batch: Batch, options: GridOptions, channel_steps: Floats | None) -> Floats:
-    """The steps that the user or the model fixed, by channel index; NaN for the others."""
+    """The steps that the user or the model fixed, for each series; NaN for the others."""
     names = batch.channels.astype(str)
     steps = np.full(len(names), np.nan) if channel_steps is None else channel_steps.copy()
     if isinstance(options.step, Mapping):
@@ -172,7 +190,7 @@ def _given_steps(batch: Batch, options: GridOptions, channel_steps: Floats | Non
             steps[names.get_loc(str(channel))] = batch.clock.length(step, "step")
     elif options.step is not None:
         steps[:] = batch.clock.length(options.step, "step")
-    return steps
+    return _throughout(np.fmin, steps[batch.channel], _groups(batch, options.shared))
 
 
 def _groups(batch: Batch, by_window: bool) -> Ints:

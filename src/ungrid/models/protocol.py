@@ -81,6 +81,9 @@ class Model:
         """
         raise NotImplementedError
 
+    def after_predicting(self) -> None:
+        """Called after a run's last batch. A model that raises here is reported as failed."""
+
     def describe(self) -> dict[str, Any]:
         """The settings that a result should record, as plain JSON values."""
         return {}

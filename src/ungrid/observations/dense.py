@@ -11,11 +11,16 @@ from ungrid.observations.grid import (
     channel_steps,
     check_cells,
 )
+from ungrid.observations.schedule import DAY
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import reduce_segments, spread
 
 _ROUNDING = 1e-9  # Of a step: a float time this near to a node is on it.
-_UNITS = (86_400, 3_600, 60, 1, 1e-3, 1e-6, 1e-9)
+# Steps that divide a minute, an hour or a day, so that the seasons are whole numbers of them.
+_ROUND_SECONDS = (
+    *(count * unit for unit in (1, 60) for count in (1, 2, 3, 5, 10, 15, 20, 30)),
+    *(hours * 3_600 for hours in (1, 2, 3, 4, 6, 8, 12, 24)),
+)
 
 
 def dense_samples(
@@ -65,20 +70,26 @@ def steps_back(data: ObservationSet, step: Tick, last: Ticks) -> Ints:
 def common_step(data: ObservationSet) -> Tick:
     """One step for all channels, in ticks: the finest channel's pace. It looks at times alone.
 
-    A pace that the times do not keep to is rounded down to whole days, hours, minutes and so on, or
-    to one digit. The step is lengthened where the cells would far outnumber the observations.
+    The step is a `round_step`, and is lengthened where cells would far outnumber observations.
     """
     span = float((data.ends - data.starts).sum(dtype=np.float64))
     finest = span / min(CELLS_PER_OBSERVATION * len(data), MAX_CELLS / len(data.channels) / 2)
     paces = channel_steps(data) * data.clock.ticks_per_unit
     if np.isnan(paces).all():
         return _rounded(data, max(span / len(data), finest) or data.clock.ticks_per_unit)
-    channel = np.nanargmin(paces)
-    step = float(paces[channel]) if data.clock.kind == "numeric" else round(paces[channel])
-    on_node = _on_node(data, spread(data.time[data.offsets[:-1]], data.offsets), step)
-    if on_node[spread(data.series_channel == channel, data.offsets)].mean() <= 0.5:
-        step = _rounded(data, step)
+    step = round_step(data, np.nanmin(paces))
     return step if step >= finest else _rounded(data, finest, np.ceil)
+
+
+def round_step(data: ObservationSet, ticks: float) -> Tick:
+    """A pace rounded down, as from 17.3 minutes to 15, unless some channel really keeps to it."""
+    step = float(ticks) if data.clock.kind == "numeric" else max(round(ticks), 1)
+    channel, steps = spread(data.series_channel, data.offsets)[1:], np.diff(data.time) / step
+    within = np.ones(len(steps), np.bool_)
+    within[data.offsets[1:-1] - 1] = False
+    whole = within & (np.abs(steps - np.round(steps)) < 1e-6)
+    gaps, fitting = (np.bincount(channel, flags) for flags in (within, whole))
+    return step if (2 * fitting > gaps).any() else _rounded(data, step)
 
 
 def last_nodes(data: ObservationSet, step: Tick) -> Ticks:
@@ -108,9 +119,14 @@ def _on_node(data: ObservationSet, origin: Ticks, step: Tick) -> Flags:
 
 
 def _rounded(data: ObservationSet, ticks: float, whole: np.ufunc = np.floor) -> Tick:
-    if data.clock.kind == "numeric":
+    """To a step that a calendar can name or, for plain numbers and below a second, to one digit."""
+    seconds = ticks / data.clock.ticks_per_unit
+    if data.clock.kind == "numeric" or seconds < 1:
         power = 10.0 ** np.floor(np.log10(ticks))
-        return float(f"{whole(round(ticks / power, 9)) * power:.0e}")
-    units = (round(seconds * data.clock.ticks_per_unit) for seconds in _UNITS)
-    unit = next(unit for unit in units if unit <= max(ticks, 1))
-    return max(int(whole(ticks / unit)), 1) * unit
+        digit = float(f"{whole(round(ticks / power, 9)) * power:.0e}")
+        return digit if data.clock.kind == "numeric" else max(round(digit), 1)
+    if whole is np.ceil:
+        length = min((s for s in _ROUND_SECONDS if s >= seconds), default=-(-seconds // DAY) * DAY)
+    else:
+        length = seconds // (7 * DAY) * 7 * DAY or max(s for s in _ROUND_SECONDS if s <= seconds)
+    return int(length) * round(data.clock.ticks_per_unit)

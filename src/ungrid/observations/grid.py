@@ -15,7 +15,7 @@ import numpy as np
 from ungrid.errors import UngridError, unknown_name
 from ungrid.kernels import Flags, Floats, Ints, in_threads, kernel
 from ungrid.observations.set import ObservationSet
-from ungrid.ragged import median_gaps, offsets_of, reduce_segments, spread
+from ungrid.ragged import group_rows, median_gaps, offsets_of, reduce_segments, spread
 
 FILLS = ("none", "previous", "linear")
 MAX_CELLS = 50_000_000
@@ -145,6 +145,20 @@ class Grid:
         ahead = (query_time - spread(self.last, query_offsets)) / spread(self.step, query_offsets)
         nearest = np.round(ahead)
         return np.where(np.abs(ahead - nearest) < _ROUNDING, nearest, ahead)
+
+
+def coarsen(offsets: Ints, time: Floats, value: Floats, step: float) -> tuple[Ints, Floats, Floats]:
+    """Each cell's mean, at the cell's end, on a grid with a node at time 0.
+
+    Empty cells stay absent, so the cost follows the observations however fine the step is.
+    """
+    series = spread(np.arange(len(offsets) - 1), offsets)
+    rows = group_rows(series, np.ceil(time / step - _EDGE) * step, [value])
+    return (
+        rows.offsets[np.searchsorted(rows.keys, np.arange(len(offsets)))],
+        rows.time,
+        rows.columns[0],
+    )
 
 
 def check_cells(count: float) -> None:

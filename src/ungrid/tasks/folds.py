@@ -5,10 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ungrid.errors import UngridError
 from ungrid.observations.set import ObservationSet
-from ungrid.ragged import rows_of
-from ungrid.tasks.placement import MAX_WINDOWS
+from ungrid.tasks.strides import strided_windows
 from ungrid.tasks.task import Cut
 from ungrid.tasks.windows import Windows
 
@@ -22,21 +20,12 @@ def rolling_windows(data: ObservationSet, cut: Cut, *, expanding: bool, shared: 
         expanding: Whether a context goes back to its sample's start, and not just one lookback.
         shared: Whether all samples count back from the latest end, and not each from its own.
     """
-    slack = data.tolerance
     anchor = (np.full_like(data.ends, data.ends.max()) if shared else data.ends) - cut.horizon
-    first = -((anchor - data.starts - cut.lookback + slack) // cut.stride)
-    last = np.minimum((data.ends - (2 * slack or 1) - anchor + slack) // cut.stride, 0)
-    counts = np.maximum(last - first + 1, 0)
-    if (total := counts.sum(dtype=np.float64)) > MAX_WINDOWS:
-        raise UngridError(
-            f"Cutoffs {data.clock.describe(cut.stride)} apart make {total:,.0f} windows, which is "
-            f"more than {MAX_WINDOWS:,}. Choose a longer stride."
-        )
-    counts = counts.astype(np.int64)
-    sample, turn = np.repeat(np.arange(len(counts)), counts), rows_of(first.astype(int), counts)
+    earliest = data.starts + cut.lookback
+    latest = np.minimum(data.ends - (2 * data.tolerance or 1), anchor)
     if expanding:
         cut = replace(cut, lookback=max(cut.lookback, (data.ends - data.starts).max().item()))
-    return Windows.at(data, cut, sample, anchor[sample] + turn * cut.stride, turn)
+    return strided_windows(data, cut, anchor, earliest, latest)
 
 
 def folds_of(windows: Windows) -> Iterator[Windows]:

@@ -6,12 +6,10 @@ import numpy as np
 
 from ungrid.errors import UngridError
 from ungrid.observations.set import ObservationSet
-from ungrid.ragged import rows_of
 from ungrid.tasks.splits import PARTS, Partition
+from ungrid.tasks.strides import strided_windows
 from ungrid.tasks.task import Cut
 from ungrid.tasks.windows import Windows
-
-MAX_WINDOWS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -41,18 +39,14 @@ def place_windows(data: ObservationSet, cut: Cut, partition: Partition, part: st
         if part == "test":  # No later part exists that a long horizon could run into.
             anchor = np.maximum(anchor, low)
         latest = np.minimum(latest, anchor)
-    first_turn = -((anchor - earliest + slack) // cut.stride)
-    counts = np.maximum((latest - anchor + slack) // cut.stride - first_turn + 1, 0)
-    _check_count(counts.sum(dtype=np.float64), data, cut)
-    counts = counts.astype(np.int64)
-    sample = np.repeat(np.arange(len(counts)), counts)
-    turn = rows_of(np.where(counts > 0, first_turn, 0).astype(np.int64), counts)
-    windows = Windows.at(data, cut, sample, anchor[sample] + turn * cut.stride, turn)
+    windows = strided_windows(data, cut, anchor, earliest, latest)
     no_target = windows.target_sizes == 0
     context_sizes = windows.context_sizes
     if cut.needs_past and cut.reach.any():
         past = replace(cut, reach=np.zeros_like(cut.reach))
-        context_sizes = Windows.at(data, past, sample, windows.cutoff, turn).context_sizes
+        context_sizes = Windows.at(
+            data, past, windows.sample, windows.cutoff, windows.turn
+        ).context_sizes
     no_context = (context_sizes == 0) & ~no_target
     usable = windows.take(~(no_target | no_context))
     return Placed(usable, int(no_context.sum()), int(no_target.sum()))
@@ -67,12 +61,3 @@ def check_lengths(data: ObservationSet, cut: Cut) -> None:
                 f"The {name} ({data.clock.describe(length)}) is longer than the data: the longest "
                 f"sample spans {data.clock.describe(longest)}. Choose a shorter {name}."
             )
-
-
-def _check_count(count: float, data: ObservationSet, cut: Cut) -> None:
-    if count > MAX_WINDOWS:
-        raise UngridError(
-            f"A stride of {data.clock.describe(cut.stride)} gives {count:,.0f} windows in one "
-            f"part, and the limit is {MAX_WINDOWS:,}. Choose a stride (--stride) of at least "
-            f"{data.clock.describe(2 * cut.stride * count / MAX_WINDOWS)}."
-        )

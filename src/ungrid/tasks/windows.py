@@ -12,7 +12,7 @@ import numpy as np
 from ungrid.errors import UngridError
 from ungrid.kernels import Flags, Floats, Ints, in_threads, kernel, pieces
 from ungrid.observations.clock import Ticks
-from ungrid.observations.coarsening import coarsen
+from ungrid.observations.grid import coarsen
 from ungrid.observations.set import ObservationSet
 from ungrid.ragged import first_after, offsets_of, reduce_segments, rows_of, spread, take_segments
 from ungrid.tasks.batch import Batch

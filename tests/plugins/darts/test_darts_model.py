@@ -12,7 +12,7 @@ import ungrid
 from generated import irregular_frame
 from ungrid import UngridError, UngridWarning
 from ungrid.models.baselines import Locf
-from ungrid_darts import UngridModel, cse, ise, mse, observations, to_timeseries
+from ungrid_darts import UngridModel, cse, ise, metric, mse, observations, to_timeseries
 
 WINDOWS = {"forecast_horizon": 12, "stride": 12, "start": 0.5}
 
@@ -206,7 +206,11 @@ def test_chronos_reads_its_weights_once(series, torch):
             raise
         pytest.skip(str(error))
     loads = load_network.cache_info().misses
-    single = model.backtest(series[0], metric=ise, **WINDOWS)
+    single = model.backtest(series[0], metric=ise, enable_optimization=False, **WINDOWS)
+    calls, predict = [], model.runner.model.predict
+    model.runner.model.predict = lambda batch: calls.append(len(batch)) or predict(batch)
+    assert model.backtest(series[0], metric=ise, **WINDOWS) == pytest.approx(single, rel=1e-3)
+    assert len(calls) == 1 < calls[0]
     batched = model.backtest(series[0], metric=ise, retrain=False, **WINDOWS)
     assert batched == pytest.approx(single, rel=1e-3)
     assert load_network.cache_info().misses == loads
@@ -223,6 +227,8 @@ def test_mistakes_are_named(series):
         (lambda: model.fit(series, past_covariates=series), "no covariates"),
         (lambda: model.fit(TimeSeries.from_values(np.ones(9))), "to_timeseries"),
         (lambda: UngridModel(lookback=5).fit(series[0]).predict(1), "needs a unit"),
+        (lambda: UngridModel("kalman").backtest(series[0], metric=ise), "a later start="),
+        (lambda: metric("ise", aggregation="hierarchy"), "cannot aggregate by 'hierarchy'"),
         (lambda: UngridModel("darts:NaiveSeasonal(K=999)").fit(series[0]).predict(1), "999"),
     ]:
         with pytest.raises(UngridError, match=message):

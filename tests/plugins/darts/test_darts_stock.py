@@ -56,6 +56,12 @@ def test_on_regular_data_a_local_model_forecasts_as_in_darts():
     assert (recorded["theta"], recorded["season_mode"]) == (3, "none")
 
 
+def test_theta_by_name_takes_values_below_zero(waves):
+    only_b = waves[["time", "b"]]
+    additive = predictions(only_b, "darts:Theta(season_mode=additive)")
+    np.testing.assert_array_equal(predictions(only_b, "darts:Theta"), additive)
+
+
 def test_spies_get_no_future_value(line):
     contexts, trained = [], []
 

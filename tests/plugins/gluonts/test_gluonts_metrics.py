@@ -83,6 +83,15 @@ def test_scale_and_aggregation_have_their_own_columns(asynchronous, task, test_d
     assert found.iloc[0, 1] == pytest.approx(expected.loc["locf", "ise"], rel=1e-9)
 
 
+def test_the_hierarchy_is_that_of_evaluate_and_has_no_parts(asynchronous, task, test_data):
+    given = {"test_data": test_data, "metrics": [ISE(test_data, aggregation="hierarchy")]}
+    expected = ungrid.evaluate(asynchronous, task, ["locf"], scale="none", aggregation="hierarchy")
+    found = evaluate_model(UngridPredictor("locf", task), **given)
+    assert found.iloc[0, 0] == pytest.approx(expected.scores.loc["locf", "ise"], rel=1e-9)
+    with pytest.raises(ungrid.UngridError, match="axis=None"):
+        evaluate_model(UngridPredictor("locf", task), axis=1, **given)
+
+
 def test_on_a_full_grid_they_agree_with_the_stock_metrics():
     times = pd.date_range("2024-01-01", periods=241, freq="h")
     series = pd.Series(np.random.default_rng(0).normal(size=241), times)

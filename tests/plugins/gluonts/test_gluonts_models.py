@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 import ungrid
 from ungrid.cli import app
-from ungrid_gluonts import ISE, from_gluonts, to_test_data
+from ungrid_gluonts import ISE, UngridPredictor, from_gluonts, to_test_data
 
 
 class Trend(RepresentablePredictor):
@@ -112,6 +112,12 @@ def test_names_objects_and_defaults_agree():
         np.testing.assert_allclose(result.predictions[name], result.predictions["ours"])
     settings = json.loads(json.dumps(result.to_dict()))["models"]["name"]["settings"]
     assert (settings["parameters"]["season_length"], settings["fill"]) == (24, "linear")
+
+
+def test_a_wrapped_model_comes_back_as_itself(asynchronous, task):
+    models = {"wrapped": UngridPredictor("ewma", task), "own": "ewma"}
+    rows = ungrid.evaluate(asynchronous, task, models).predictions
+    assert rows["wrapped"].equals(rows["own"])
 
 
 def test_samples_follow_the_seed_and_not_the_batch(asynchronous, task):

@@ -57,10 +57,11 @@ def test_on_regular_data_the_grid_changes_nothing():
         pd.testing.assert_frame_equal(found, expected[found.columns], atol=1e-6)
 
 
-def test_months_as_dates_get_a_warning():
-    y = pd.Series(1.0, pd.date_range("2020", periods=9, freq="MS"))
-    with pytest.warns(UngridWarning, match="to_period"):
-        OnGrid(NaiveForecaster()).fit(y)
+@pytest.mark.filterwarnings("error::ungrid.UngridWarning")
+def test_months_as_dates_are_counted():
+    y = pd.Series(np.arange(60.0) % 12, pd.date_range("2020", periods=60, freq="MS"))
+    forecast = OnGrid(NaiveForecaster(sp=12)).fit(y[:46]).predict(np.arange(1, 15))
+    pd.testing.assert_series_equal(forecast, y[46:], check_freq=False)
 
 
 class Spy(ungrid.Model):

@@ -29,7 +29,7 @@ def core(y, y_pred, metric, **options):
     return ungrid.score(long, [metric], **options).iat[0, 0]
 
 
-@pytest.mark.parametrize("aggregation", ["window", "channel", "pooled"])
+@pytest.mark.parametrize("aggregation", ["window", "channel", "pooled", "hierarchy"])
 @pytest.mark.parametrize("kind", NAMED)
 def test_scores_are_ungrids(pair, kind, aggregation):
     options = {"interval": (0, 100), "aggregation": aggregation}
@@ -138,3 +138,13 @@ def test_names_keep_columns_apart_and_mistakes_are_named():
     assert [m.name for m in metrics] == ["CSE", "CSE_pooled", "rmse", "time-gap_distance"]
     with pytest.raises(UngridError, match="Did you mean 'rmse'"):
         UngridMetric("rmsee")
+
+
+def test_the_parts_of_the_hierarchy_average_to_its_score():
+    index = pd.MultiIndex.from_product([["s", "t"], [1, 2, 9]])
+    y = pd.DataFrame({"a": [1, 2, 3, 4, 5, 6], "b": [7, np.nan, np.nan, 8, 9, 1]}, index)
+    whole, *parts = (
+        UngridMetric("rmse", aggregation="hierarchy", **options)(y, 0 * y)
+        for options in ({}, {"multilevel": "raw_values"}, {"multioutput": "raw_values"})
+    )
+    assert [np.mean(np.asarray(part)) for part in parts] == pytest.approx([whole, whole])

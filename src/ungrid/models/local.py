@@ -1,0 +1,145 @@
+"""The base of other libraries' forecasters that are fitted afresh to each context, on the grid."""
+
+import warnings
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ungrid.errors import UngridError, UngridWarning, counted, listed
+from ungrid.kernels import Floats, Ints
+from ungrid.models.gridded import Gridded, GridOptions, predict_on_grid
+from ungrid.models.protocol import Model, Training
+from ungrid.ragged import take_segments
+from ungrid.tasks.batch import Batch, Prediction
+
+LOCAL_OPTIONS = ("step", "shared", "fill", "max_context")
+
+
+class NothingFittedError(UngridError):
+    """A forecaster has failed on every series. `cells` is the length of the longest."""
+
+    cells = 0
+
+
+@dataclass
+class Fits:
+    """How a forecaster has fared since `fit`. `error` is that of the longest failed series."""
+
+    fitted: int = 0
+    failed: int = 0
+    reported: int = 0
+    longest: int = 0
+    error: str | None = None
+
+    def fail(self, count: int, cells: int, error: str) -> None:
+        """Note that `count` fits of up to this many cells have failed."""
+        self.failed += count
+        if cells >= self.longest:
+            self.longest, self.error = cells, error
+
+
+class LocalModel(Model):
+    """A series that it cannot be fitted to is declined and counted. If all are, it has failed.
+
+    Attributes:
+        together: Whether a window's channels go into one fit.
+        has_quantiles: Whether `forecast` can be asked for levels.
+    """
+
+    independent_windows = True
+    together = False
+    has_quantiles = True
+
+    def __init__(self, label: str, options: GridOptions) -> None:
+        self.label, self.options, self.seed, self.fits = label, options, 0, Fits()
+
+    def forecast(self, gridded: Gridded, series: Ints, levels: tuple[float, ...]) -> Floats:
+        """One of `calls`: a row for each step ahead of each series, of the point and the levels."""
+        raise NotImplementedError
+
+    def calls(self, gridded: Gridded) -> Iterable[Ints]:
+        """The groups of series that go to the forecaster at once, and so fail together."""
+        batch = gridded.batch
+        if not self.together:
+            return np.flatnonzero(batch.query_sizes)[:, None]
+        return np.split(np.arange(len(batch.window)), np.flatnonzero(np.diff(batch.window)) + 1)
+
+    def fit(self, training: Training) -> None:
+        """Take the seed. Nothing is learnt from the training part."""
+        self.seed, self.fits = training.seed, Fits()
+
+    def predict(self, batch: Batch) -> Prediction:
+        return predict_on_grid(batch, self.options, self._on_grid)
+
+    def after_predicting(self) -> None:
+        fits = self.fits
+        if fits.failed and not fits.fitted:
+            error = NothingFittedError(self.failure())
+            error.cells = fits.longest
+            raise error
+        if fits.failed > fits.reported:
+            fits.reported = fits.failed
+            warnings.warn(
+                f"{self.label} fails on some series, which are declined: it failed on "
+                f"{counted(fits.failed, 'context')} of {fits.failed + fits.fitted:,}. {fits.error}",
+                UngridWarning,
+                stacklevel=2,
+            )
+
+    def failure(self) -> str:
+        """What to say when no series could be fitted."""
+        return (
+            f"{self.label} could not be fitted to any of {self.fits.failed:,} series, of up to "
+            f"{self.fits.longest:,} steps. {self.fits.error}"
+        )
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            **{name: getattr(self.options, name) for name in LOCAL_OPTIONS},
+            "step": str(self.options.step or "each series' own pace"),
+            "failed_fits": self.fits.failed,
+            "error": self.fits.error,
+        }
+
+    def _on_grid(self, gridded: Gridded) -> Prediction:
+        levels = gridded.batch.levels if self.has_quantiles else ()
+        answer = np.full((gridded.ahead_offsets[-1], 1 + len(levels)), np.nan)
+        for series in self.calls(gridded):
+            _, rows = take_segments(gridded.ahead_offsets, series)
+            count, cells = 1 if self.together else len(series), gridded.grid.cells[series].max()
+            try:
+                answer[rows] = self.forecast(gridded, series, levels)
+            except Exception as error:
+                words = " ".join(str(error).split())
+                self.fits.fail(count, int(cells), f"{type(error).__name__}: {words}")
+                continue
+            if np.isfinite(answer[rows, 0]).any():
+                self.fits.fitted += count
+            else:
+                self.fits.fail(count, int(cells), "Its forecasts are all NaN.")
+        return Prediction(answer[:, 0], answer[:, 1:] if levels else None, levels)
+
+
+def split_options(
+    parameters: dict[str, Any], trained: Collection[str], own: Collection[str] = ()
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Part the grid's options from a class's parameters. A name in `own` stays the class's.
+
+    Args:
+        trained: The options that the library's global models take.
+    """
+    names = {*LOCAL_OPTIONS, *trained} - set(own)
+    options = {name: value for name, value in parameters.items() if name in names}
+    return options, {name: value for name, value in parameters.items() if name not in names}
+
+
+def check_options(label: str, options: Collection[str], trained: Collection[str] | None) -> None:
+    """Refuse options that are not a global model's `trained` ones or, given None, a local one's."""
+    known = trained or LOCAL_OPTIONS
+    if unusable := sorted(set(options) - set(known)):
+        how = "is trained once" if trained else "is fitted to each context"
+        raise UngridError(
+            f"{label} {how}, so leave out {listed(unusable)}. Its grid options are {listed(known)}."
+        )

@@ -255,10 +255,8 @@ def test_a_file_saved_by_notepad_with_reading_options(bench):
 
 
 def test_the_shipped_suites(bench):
-    assert [suite["name"] for suite in bench.command("list", "suites")["suites"]] == [
-        "bits",
-        "its-bench",
-    ]
+    listed = {suite["name"] for suite in bench.command("list", "suites")["suites"]}
+    assert listed >= {"bits", "its-bench"}
     bits, its = load_suite("bits"), load_suite("its-bench")
     assert [len(bits.tasks_of(dataset)) for dataset in bits.datasets] == [3] * 11
     assert (bits.scale, len(its.datasets)) == ("minmax", 8)

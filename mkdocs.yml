@@ -75,6 +75,7 @@ nav:
       - suites.md
       - recovery.md
       - regridding.md
+      - continual.md
   - Reference:
       - api.md
       - plugins.md

@@ -2,9 +2,9 @@
 
     python benchmarks/installs.py [core] [read-only] [EXTRA ...] [--source wheel|git]
 
-Each install has a fresh environment outside the checkout, which is deleted afterwards. The wheel
-is built from the working tree, and the git URL gives the last commit. Needs a POSIX system, a
-package index and, for `chronos`, the model hub.
+The core goes into a fresh environment outside the checkout, and each case gets its own copy of it.
+All are deleted afterwards. The wheel is built from the working tree, and the git URL gives the last
+commit. Needs a POSIX system, a package index and, for `chronos`, the model hub.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 import zipfile
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -174,8 +175,10 @@ def use_extra(environment, extra):
 def use_read_only(environment):
     """Use an install that cannot be written: with no home to keep kernels in, and with one."""
     home = environment.work / "home"
+    for compiled in environment.venv.rglob("*.nb[ic]"):
+        compiled.unlink()
     run("chmod", "-R", "a+rX,a-w", environment.work.parent)
-    environment.options["env"] = {"HOME": str(home)}
+    environment.options = {"cwd": environment.work, "env": {"HOME": str(home)}}
     if os.geteuid() == 0:  # Root can write anywhere.
         environment.options |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
     environment.ungrid("demo")
@@ -191,22 +194,33 @@ def seconds(work, *arguments):
     return f"{time.perf_counter() - started:.1f} s"
 
 
-def check(case, url, folder, python):
-    """Install and use one case. Returns the install's size, and the time of two demos."""
-    environment = Environment(folder, python)
-    extra = "" if case in ("core", "read-only") else f"[{case}]"
-    environment.install(f"ungrid{extra} @ {url}")
-    size = f"{int(run('du', '-sm', environment.venv).split()[0]):,} MB"
-    if case == "read-only":
-        use_read_only(environment)
-        return (size,)
-    first = seconds(environment.ungrid, "demo")
-    if extra:
-        use_extra(environment, case)
-        return size, first
-    second = seconds(environment.ungrid, "demo")
-    use_core(environment)
-    return size, first, second
+def check_source(url, folder, python, cases):
+    """Install the core from `url`, and try each case on a copy. Yields whether each passed."""
+    live, kept = folder / "live", folder / "kept"
+    environment = Environment(live, python)
+    environment.install(f"ungrid @ {url}")
+    show("  first demo, and second", *(seconds(environment.ungrid, "demo") for _ in range(2)))
+    show("  first evaluation, and second", *(seconds(environment.evaluate) for _ in range(2)))
+    live.rename(kept)
+    for case in cases:
+        shutil.copytree(kept, live, symlinks=True)  # An environment works only where it was made.
+        try:
+            if case == "core":
+                use_core(environment)
+            elif case == "read-only":
+                use_read_only(copy(environment))
+            else:
+                environment.install(f"ungrid[{case}]")  # As the error for a missing extra says.
+                environment.ungrid("demo")
+                use_extra(environment, case)
+        except CheckError as error:
+            print(f"  {case} FAILED\n{error}", flush=True)
+            yield False
+        else:
+            show(f"  {case}", "passed", f"{int(run('du', '-sm', live).split()[0]):,} MB")
+            yield True
+        run("chmod", "-R", "u+w", live)
+        shutil.rmtree(live)
 
 
 def main():
@@ -222,23 +236,14 @@ def main():
     if unknown := set(given.cases) - set(CASES):
         parser.error(f"unknown case: {', '.join(unknown)}")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The installs leave compiling to first use.
-    failures = 0
-    with tempfile.TemporaryDirectory() as temporary:
-        top = Path(temporary)
-        top.chmod(0o755)
-        urls = {"wheel": build_wheel(top).as_uri(), "git": f"git+{ROOT.as_uri()}"}
-        show("", "size", "first demo", "second demo")
-        for source in [given.source] if given.source else urls:
-            for case in given.cases or CASES:
-                (folder := top / case).mkdir()
-                try:
-                    show(f"{case}, from {source}", *check(case, urls[source], folder, given.python))
-                except CheckError as error:
-                    failures += 1
-                    print(f"{case}, from {source}: FAILED\n{error}", flush=True)
-                run("chmod", "-R", "u+w", folder)
-                shutil.rmtree(folder)
-    return min(failures, 1)
+    passed = []
+    for source in [given.source] if given.source else ["wheel", "git"]:
+        print(f"From {source}", flush=True)
+        with tempfile.TemporaryDirectory() as temporary:
+            (folder := Path(temporary)).chmod(0o755)
+            url = build_wheel(folder).as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+            passed += check_source(url, folder, given.python, given.cases or CASES)
+    return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":

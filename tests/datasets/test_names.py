@@ -24,8 +24,8 @@ def root(put, tmp_path):
     return tmp_path / "held"
 
 
-def test_all_nineteen_are_listed_with_what_they_have_run_on():
-    assert len(BUILT_IN) == 19
+def test_all_are_listed_with_what_they_have_run_on():
+    assert len(BUILT_IN) == 21
     assert "only on the documented format" in entries("datasets")["ushcn"].summary
 
 

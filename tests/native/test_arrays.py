@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import xarray as xr
 
 import ungrid
 from ungrid import UngridError
+
+xr = pytest.importorskip("xarray")
 
 
 def shot(seed=0, radii=12):

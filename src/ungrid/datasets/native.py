@@ -21,6 +21,7 @@ def _read_mast(path: Path, options: ReadOptions) -> ObservationSet | None:
     if not head(path).startswith(b"index,time,XMA_"):
         return None
     table = read_table(path, layout)
+    table.columns["summary/ip"] = table.columns.pop("plasma_current")  # As the stores name it.
     # The extract holds some probes twice, which would count them twice.
     copies = [name for name in table.columns if name.endswith(" (2)")]
     data = observations_of(table, replace(layout, sample="shot_index", ignore=["index", *copies]))

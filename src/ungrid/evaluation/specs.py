@@ -65,7 +65,7 @@ def make_models(specs: Any = None, task: str = "forecast") -> dict[str, Model]:
     """
     if specs is None:
         specs = [entry.name for entry in ALL_BASELINES if task in entry.load().tasks]
-    named = _named(specs, "model")
+    named = name_each(specs, "model")
     if clashes := [name for name in named if name in _TAKEN_NAMES]:
         raise UngridError(f"A model cannot be called {clashes[0]!r}. Use models={{name: model}}.")
     return {name: make_model(spec) for name, spec in named.items()}
@@ -74,7 +74,7 @@ def make_models(specs: Any = None, task: str = "forecast") -> dict[str, Model]:
 def make_metrics(specs: Any = None) -> dict[str, Metric]:
     """Named metrics from one, a list or a mapping, of names or `Metric` objects."""
     metrics = {}
-    for name, spec in _named(DEFAULT_METRICS if specs is None else specs, "metric").items():
+    for name, spec in name_each(DEFAULT_METRICS if specs is None else specs, "metric").items():
         metric = find("metrics", spec).load() if isinstance(spec, str) else spec
         if not isinstance(metric, Metric):
             raise UngridError(f"{name!r} is not a metric. Give a name or an ungrid.metrics.Metric.")
@@ -93,7 +93,8 @@ class _OwnModel(Model):
                 setattr(self, name, getattr(model, name))
 
 
-def _named(specs: Any, kind: str) -> dict[str, Any]:
+def name_each(specs: Any, kind: str) -> dict[str, Any]:
+    """One spec, a list or a mapping, as a mapping from distinct names."""
     if isinstance(specs, Mapping):
         named = {str(name): spec for name, spec in specs.items()}
     else:

@@ -20,6 +20,7 @@ from ungrid.evaluation.store.folder import replace_file
 from ungrid.report import sections
 from ungrid.report.exports import Grid, as_csv, as_latex, as_markdown
 from ungrid.report.standings import result_grid, scores_grid, standings_grid
+from ungrid.report.terminal import describe_windows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -106,7 +107,7 @@ def notebook_view(result: Result) -> str:
         name=result.name,
         grid=result_grid(result),
         warnings=[*result.leaderboard.findings, *sections.failures_of(result)],
-        notes=[sections.describe_windows(result), *result.notes, *result.account()],
+        notes=[describe_windows(result), *result.notes, *result.account()],
     )
 
 

@@ -12,8 +12,14 @@ import pandas as pd
 from ungrid.errors import counted, listed
 from ungrid.observations.profile import FIGURES
 from ungrid.report.exports import Cell, Grid, number_cells
-from ungrid.report.standings import by_model, result_grid, scores_grid, standings_grid
-from ungrid.report.terminal import _UNITS, format_number
+from ungrid.report.standings import (
+    by_model,
+    hierarchy_grid,
+    result_grid,
+    scores_grid,
+    standings_grid,
+)
+from ungrid.report.terminal import UNITS, describe_windows, format_number
 
 if TYPE_CHECKING:
     from ungrid.evaluation.result import Result
@@ -92,7 +98,7 @@ class TaskSection:
             coverage=board.diagnostics["coverage"],
             seeded=len(runs) > len(result.repeats),
             notes=[
-                f"{_UNITS[result.setup['scale']]} Aggregation: {board.aggregation}.",
+                f"{UNITS[result.setup['scale']]} Aggregation: {board.aggregation}.",
                 *resampled,
                 *result.notes,
                 *result.account(),
@@ -111,6 +117,7 @@ class SuiteSection:
     leaderboard: Grid
     bars: list[Bar]
     scores: dict[str, Grid]
+    domains: Grid | None
     accuracy: pd.Series
     agreement: str = ""
 
@@ -135,19 +142,10 @@ class SuiteSection:
             leaderboard=standings_grid(suite),
             bars=bars,
             scores={name.upper(): scores_grid(suite, name) for name in suite.metrics},
+            domains=hierarchy_grid(suite) if suite.has_domains else None,
             # A model that skipped tasks would look cheap.
             accuracy=accuracy.where(table["missing"] == 0),
         )
-
-
-def describe_windows(result: Result) -> str:
-    """How a result's windows were cut, in a sentence."""
-    setup, windows = result.setup, result.windows
-    return (
-        f"Lookback {setup['lookback']}, horizon {setup['horizon']}, stride {setup['stride']}: "
-        f"{windows['train']:,} training, {windows['validation']:,} validation and "
-        f"{counted(windows['test'], 'test window')}."
-    )
 
 
 def failures_of(result: Result) -> list[str]:

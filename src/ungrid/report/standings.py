@@ -58,6 +58,16 @@ def scores_grid(suite: SuiteResult, metric: str | None = None) -> Grid:
     return Grid([metric.upper(), *models], rows)
 
 
+def hierarchy_grid(suite: SuiteResult) -> Grid:
+    """A row for each domain and one for the benchmark, and a column for each model."""
+    name, metric = next(iter(suite.metrics.items()))
+    table = suite.hierarchy()[suite.standings().index]
+    rows = [
+        [Cell(level), *number_cells(row, metric.badness(row))] for level, row in table.iterrows()
+    ]
+    return Grid([f"{name.upper()} by domain", *table.columns], rows)
+
+
 def print_suite(suite: SuiteResult) -> None:
     """The scores, the standings, and everything that is missing from them."""
     if suite.tasks:
@@ -69,6 +79,8 @@ def print_suite(suite: SuiteResult) -> None:
             for row, counts in zip(scores.rows, windows, strict=True)
         ]
         _print(Grid([*scores.header, "train/validation/test windows"], rows))
+        if suite.has_domains:
+            _print(hierarchy_grid(suite))
         if len(suite.models) > 1:
             _print(standings_grid(suite))
         declined = dict.fromkeys(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ungrid.evaluation.score import Scored
     from ungrid.studies.demo import Demo
 
-_UNITS = {
+UNITS = {
     "standard": "Errors are in units of each channel's training standard deviation.",
     "minmax": "Errors are in units of each channel's training range.",
     "none": "Errors are in the data's own units.",
@@ -95,21 +95,24 @@ def print_breakdown(leaderboard: Leaderboard, by: str) -> None:
     print_table([f"{name.upper()} by {by}", *table.columns], rows)
 
 
+def describe_windows(result: Result) -> str:
+    """How a result's windows were cut, in a sentence."""
+    setup, windows = result.setup, result.windows
+    return (
+        f"Lookback {setup['lookback']}, horizon {setup['horizon']}, stride {setup['stride']}: "
+        f"{windows['train']:,} training, {windows['validation']:,} validation and "
+        f"{counted(windows['test'], 'test window')}."
+    )
+
+
 def print_result(result: Result) -> None:
     """An evaluation: what was read, how it was cut, the leaderboard, and what was left out."""
-    setup, windows = result.setup, result.windows
+    setup = result.setup
     say([f"{setup['data']}."], "bold")
-    say(result.notes)
-    say(
-        [
-            f"Lookback {setup['lookback']}, horizon {setup['horizon']}, stride {setup['stride']}: "
-            f"{windows['train']:,} training, {windows['validation']:,} validation and "
-            f"{counted(windows['test'], 'test window')}."
-        ]
-    )
+    say([*result.notes, describe_windows(result)])
     print_leaderboard(result.leaderboard)
     say([f"{name} failed: {error}" for name, error in result.failures.items()], "red")
-    say([_diagnostics(result.leaderboard), _UNITS[setup["scale"]], *result.account()], "dim")
+    say([_diagnostics(result.leaderboard), UNITS[setup["scale"]], *result.account()], "dim")
 
 
 def print_scored(scored: Scored) -> None:
@@ -118,7 +121,7 @@ def print_scored(scored: Scored) -> None:
     say([f"{counted(len(targets), 'target')} in {counted(len(targets.sample), 'window')}."], "bold")
     say(scored.notes)
     print_leaderboard(scored.leaderboard)
-    say([_diagnostics(scored.leaderboard), _UNITS["none"], *scored.account], "dim")
+    say([_diagnostics(scored.leaderboard), UNITS["none"], *scored.account], "dim")
 
 
 def print_demo(demo: Demo) -> None:

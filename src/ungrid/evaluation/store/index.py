@@ -39,6 +39,8 @@ class TaskEntry:
         skipped: Why not.
         notes: How the source was read. Two sources may give the same data, and so the same key.
         counts: What was merged or left out on reading.
+        domain: The field that its dataset belongs to, if the suite says.
+        refused: Why each model that cannot do this kind of task was not run.
     """
 
     name: str
@@ -48,6 +50,8 @@ class TaskEntry:
     notes: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     models: dict[str, ModelEntry] = field(default_factory=dict)
+    domain: str | None = None
+    refused: dict[str, str] = field(default_factory=dict)
 
     def start(self, key: str, notes: Iterable[str], counts: Mapping[str, int]) -> None:
         """Note that the task could be made."""
@@ -136,4 +140,6 @@ def _later(old: TaskEntry | None, new: TaskEntry) -> TaskEntry:
             return old
         note = f"The results of {old.name} are from before a run that skipped it: {new.skipped}"
         return replace(old, notes=list(dict.fromkeys([*old.notes, note])))
-    return replace(new, models=old.models | new.models) if old.key == new.key else new
+    if old.key != new.key:
+        return new
+    return replace(new, models=old.models | new.models, refused=old.refused | new.refused)

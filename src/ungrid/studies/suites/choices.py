@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ungrid.builtin.core import BASELINES
 from ungrid.errors import UngridError, listed, unknown_name
 from ungrid.evaluation.jobs import Job
-from ungrid.evaluation.specs import _named, make_models, parse_spec
+from ungrid.evaluation.specs import make_models, name_each, parse_spec
 
 MAX_GRID_POINTS = 10_000
 _DETERMINISTIC = {
@@ -137,7 +137,7 @@ def choose_models(own: Sequence[ModelChoice], given: Any) -> list[Choice]:
     """A suite's `own` models, or those `given` as to `evaluate`. Its own keep their grids."""
     known = {model.title: model for model in own}
     chosen: list[Choice] = []
-    for label, spec in _named(given or list(known), "model").items():
+    for label, spec in name_each(given or list(known), "model").items():
         if not isinstance(spec, str):
             chosen.append(OwnModel(label, spec))
         else:

@@ -19,7 +19,8 @@ from ungrid.evaluation.specs import make_metrics
 from ungrid.evaluation.store.entries import StoredTask
 from ungrid.evaluation.store.reading import Saved
 from ungrid.kernels import Floats
-from ungrid.metrics.metric import Metric, check_aggregation
+from ungrid.metrics.aggregation import check_aggregation
+from ungrid.metrics.metric import Metric
 from ungrid.progress import working_on
 from ungrid.studies.suites.suite import STANDARDIZED
 
@@ -64,7 +65,8 @@ class SuiteResult:
         self.skipped = {t.name: why for t in index.tasks if (why := saved.why_skipped(t))}
         self._ran = {task.name: task for task in index.tasks if task.name not in self.skipped}
         self.failures = {name: saved.failures(task) for name, task in self._ran.items()}
-        self.models = list(dict.fromkeys(m for task in self._ran.values() for m in task.models))
+        asked = (m for task in self._ran.values() for m in (*task.models, *task.refused))
+        self.models = list(dict.fromkeys(asked))
         if reference is not None and reference not in self.models:
             raise unknown_name("reference model", reference, self.models)
         wanted = (reference, index.reference, "locf")
@@ -147,6 +149,25 @@ class SuiteResult:
         return self._standings[name].copy()
 
     @property
+    def has_domains(self) -> bool:
+        """Whether the suite puts its datasets in domains."""
+        return any(self._ran[task].domain for task in self.tasks)
+
+    def hierarchy(self, metric: str | None = None) -> pd.DataFrame:
+        """The mean over each domain's tasks, and the "benchmark": the mean over domains.
+
+        A dataset with no domain is its own. A model that lacks a task takes the worst score on it.
+        """
+        name = self._metric_name(metric)
+        table = self.table(name)
+        badness = np.nan_to_num(self.metrics[name].badness(table.to_numpy()), nan=-np.inf)
+        worst = table.to_numpy()[np.arange(len(table)), badness.argmax(axis=1)]
+        table = table.mask(table.isna(), pd.Series(worst, table.index), axis=0)
+        domain = {task: entry.domain or entry.dataset for task, entry in self._ran.items()}
+        domains = table.groupby(domain).mean()
+        return pd.concat([domains, domains.mean().to_frame("benchmark").T]).rename_axis("domain")
+
+    @property
     def costs(self) -> pd.DataFrame:
         """A row for each model: its seconds summed over its tasks, and its most bytes."""
         by_model = pd.concat([task.costs for task in self.scored.values()]).groupby(level=0)
@@ -169,7 +190,11 @@ class SuiteResult:
         sentences += [f"Skipped {listed(tasks, 3)}: {why}" for why, tasks in skipped.items()]
         lacking: dict[tuple[str, str], list[str]] = {}
         for name, entry in self._ran.items():
-            absent = {m: "It was not run there." for m in self.models if m not in entry.models}
+            absent = {
+                model: entry.refused.get(model, "It was not run there.")
+                for model in self.models
+                if model not in entry.models
+            }
             for model, why in (self.failures[name] | absent).items():
                 lacking.setdefault((model, why), []).append(name)
         sentences += [
@@ -201,6 +226,9 @@ class SuiteResult:
                 for task, reason in self.skipped.items()
             ],
             "standings": {name: ranking.as_json(self.standings(name)) for name in names},
+            "hierarchy": {
+                name: ranking.as_json(self.hierarchy(name)) for name in names if self.has_domains
+            },
             "reference": self.reference,
             "notes": self.account(),
             **({} if self.jobs is None else {"jobs": dict(self.jobs)}),

@@ -24,6 +24,7 @@ from ungrid.evaluation.store.index import Index, TaskEntry
 from ungrid.evaluation.store.keys import data_hash, task_key
 from ungrid.evaluation.store.reading import Saved
 from ungrid.io.options import ReadOptions, several
+from ungrid.models.protocol import check_task
 from ungrid.observations.set import ObservationSet
 from ungrid.progress import working_on
 from ungrid.ragged import reduce_segments, spread
@@ -76,7 +77,11 @@ def run_suite(
     names = list(make_metrics(metrics or suite.metrics))
     for choice in choices:
         choice.check(make=scheduler is None)  # A cluster may have extras that this machine lacks.
-    tasks = [TaskEntry(task.name, one.name) for one in chosen for task in suite.tasks_of(one)]
+    tasks = [
+        TaskEntry(task.name, one.name, domain=one.domain)
+        for one in chosen
+        for task in suite.tasks_of(one)
+    ]
     described = (suite.summary, suite.reference, suite.defined())
     index = Index(suite.name, names, suite.aggregation, tasks, *described)
     root = None if data is None else Path(data).expanduser()
@@ -166,6 +171,9 @@ class _Planner:
         listed, missing = {}, []
         for model in self._models:
             jobs = self._jobs(model, entry.dataset)
+            if reason := _why_refused(jobs[0], task.task.name):
+                entry.refused[model.title] = reason
+                continue
             listed[model.title] = own = model_entry(jobs, key, self._jobs(model, None)[0])
             pairs = zip(jobs, own.jobs, strict=True)
             missing += [(job, job_key) for job, job_key in pairs if not store.has(JOBS, job_key)]
@@ -185,3 +193,16 @@ class _Planner:
         return model.jobs(
             dataset, suite.seeds, suite.quantiles, (suite.select_by, suite.aggregation)
         )
+
+
+def _why_refused(job: Job, task: str) -> str | None:
+    """Why the model cannot do this kind of task; None if it can, or only a worker can tell."""
+    try:
+        model = job.make(job.candidates()[0])
+    except UngridError:  # A cluster may have extras that this machine lacks.
+        return None
+    try:
+        check_task(model, task)
+    except UngridError as error:
+        return str(error)
+    return None

@@ -18,7 +18,7 @@ from ungrid.evaluation.naming import title_of
 from ungrid.evaluation.specs import DEFAULT_METRICS, make_metrics
 from ungrid.evaluation.store.keys import key_of
 from ungrid.io.options import ReadOptions, several
-from ungrid.metrics.metric import check_aggregation
+from ungrid.metrics.aggregation import check_aggregation
 from ungrid.studies.suites.choices import ModelChoice, Table, baselines, check_keys
 from ungrid.studies.suites.shipped import shipped_suites
 from ungrid.tasks.forecast import Forecast
@@ -100,6 +100,7 @@ class DatasetTable(Treatment):
     shorthand = "name"
 
     name: str = Field(min_length=1)
+    domain: str | None = Field(default=None, min_length=1)
     path: Path | None = None
     read: dict[str, Any] = Field(default_factory=dict)
 

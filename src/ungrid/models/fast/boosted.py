@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import Any
 
 import lightgbm
-import numba
 import numpy as np
 
 from ungrid.kernels import Floats
@@ -17,6 +16,7 @@ from ungrid.tasks.cross_modal import CrossModal
 
 _ROWS_DRAWN = 1_500_000
 _PATIENCE = 30
+_WORTH_THREADS = 500_000
 _RESIDUAL_LEVELS = np.linspace(0, 1, 201)
 
 
@@ -114,7 +114,8 @@ class Boosted(FittedModel):
             "seed": training.seed,
             "deterministic": True,
             "force_col_wise": True,
-            "num_threads": numba.config.NUMBA_NUM_THREADS,
+            # On a small table, threads mostly wait for each other; on a busy machine, for minutes.
+            "num_threads": 1 if len(table) < _WORTH_THREADS else 0,
             "verbosity": -1,
         }
         train = lightgbm.Dataset(
@@ -130,7 +131,7 @@ class Boosted(FittedModel):
 
 
 def _ask(trees: str, table: np.ndarray) -> Floats:
-    return np.asarray(_booster(trees).predict(table, num_threads=numba.config.NUMBA_NUM_THREADS))
+    return np.asarray(_booster(trees).predict(table))
 
 
 @lru_cache(maxsize=4)

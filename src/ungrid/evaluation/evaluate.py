@@ -17,7 +17,7 @@ from ungrid.evaluation.naming import name_of_source, title_of
 from ungrid.evaluation.result import Result
 from ungrid.evaluation.specs import make_metrics, make_models
 from ungrid.io.options import several
-from ungrid.metrics.metric import check_aggregation
+from ungrid.metrics.aggregation import check_aggregation
 from ungrid.models.protocol import Model
 from ungrid.progress import working_on
 from ungrid.sources import read

@@ -18,7 +18,7 @@ from ungrid.evaluation.leaderboard import Leaderboard
 from ungrid.evaluation.ranking import as_json
 from ungrid.evaluation.seeds import SeedLeaderboard
 from ungrid.evaluation.specs import make_metrics
-from ungrid.metrics.metric import check_aggregation
+from ungrid.metrics.aggregation import check_aggregation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,7 +13,7 @@ from ungrid.evaluation.result import describe_counts
 from ungrid.evaluation.specs import make_metrics
 from ungrid.io.forecasts import read_forecasts
 from ungrid.io.options import ReadOptions
-from ungrid.metrics.metric import check_aggregation
+from ungrid.metrics.aggregation import check_aggregation
 from ungrid.observations.durations import Duration
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ungrid.kernels import Floats
-from ungrid.metrics.metric import Metric, SeriesMetric, Sums
+from ungrid.metrics.aggregation import Sums
+from ungrid.metrics.metric import Metric, SeriesMetric
 from ungrid.metrics.targets import Targets
 from ungrid.metrics.weights import timeline
 from ungrid.tasks.batch import Prediction

@@ -16,7 +16,6 @@ from ungrid.metrics.aggregation import (
     ratio,
     sample_means,
 )
-from ungrid.metrics.aggregation import check_aggregation as check_aggregation
 from ungrid.metrics.targets import Targets
 from ungrid.ragged import take_segments
 from ungrid.tasks.batch import Prediction

@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ungrid.kernels import Floats, Ints, vector_kernel
-from ungrid.metrics.metric import Metric, SeriesMetric, Sums, over_series, ratio
+from ungrid.metrics.aggregation import Sums, ratio
+from ungrid.metrics.metric import Metric, SeriesMetric, over_series
 from ungrid.metrics.targets import Targets
 from ungrid.metrics.weights import Weighting, density_ratio, inverse_density, quadrature
 from ungrid.tasks.batch import Prediction

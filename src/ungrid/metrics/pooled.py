@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ungrid.kernels import Floats, Ints, in_threads, kernel
-from ungrid.metrics.metric import SeriesMetric, Sums
+from ungrid.metrics.aggregation import Sums
+from ungrid.metrics.metric import SeriesMetric
 from ungrid.metrics.point import ISE
 from ungrid.metrics.targets import Targets
 from ungrid.metrics.weights import quadrature, quadrature_weights

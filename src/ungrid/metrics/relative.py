@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ungrid.kernels import Floats, Ints, vector_kernel
-from ungrid.metrics.metric import LeftOut, SeriesMetric, Sums, group_sums, over_series
+from ungrid.metrics.aggregation import Sums, group_sums
+from ungrid.metrics.metric import LeftOut, SeriesMetric, over_series
 from ungrid.metrics.point import MAE, RMSE
 from ungrid.metrics.targets import Targets
 from ungrid.ragged import spread

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ungrid.kernels import Floats, Ints, in_threads, kernel, vector_kernel
-from ungrid.metrics.metric import LeftOut, SeriesMetric, Sums
+from ungrid.metrics.aggregation import Sums
+from ungrid.metrics.metric import LeftOut, SeriesMetric
 from ungrid.metrics.targets import Targets
 from ungrid.tasks.batch import Prediction
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from ungrid.errors import UngridError
 from ungrid.kernels import Floats, Ints, in_threads, vector_kernel
-from ungrid.metrics.metric import SeriesMetric, Sums
+from ungrid.metrics.aggregation import Sums
+from ungrid.metrics.metric import SeriesMetric
 from ungrid.metrics.targets import Targets
 from ungrid.ragged import offsets_of
 from ungrid.tasks.batch import Prediction

@@ -128,9 +128,7 @@ def put_on_grid(
             f"A forecaster cannot use observations that follow its queries, as the {batch.task} "
             "task has them. Choose a model that imputes, or a causal task."
         )
-    schedules, given = schedules_of(batch, groups, _given_steps(batch, options, channel_steps))
-    batch = evened(batch, schedules)
-    grid = choose_grid(batch, options, given)
+    batch, grid, schedules = fit_grid(batch, options, channel_steps)
     ahead = _throughout(np.maximum, grid.steps_to(batch.query_offsets, batch.query_time), groups)
     for first, last in pieces(offsets_of(grid.cells + ahead)[windows], CELLS_AT_ONCE):
         series = np.arange(windows[first], windows[last])
@@ -141,13 +139,21 @@ def put_on_grid(
         yield Gridded(part, part_grid, values, ahead[series], schedules[series]), queries[rows]
 
 
-def choose_grid(batch: Batch, options: GridOptions, given: Floats | None = None) -> Grid:
-    """The grid for each series' context. None of them may be empty.
+def fit_grid(
+    batch: Batch, options: GridOptions, channel_steps: Floats | None = None
+) -> tuple[Batch, Grid, np.ndarray]:
+    """The batch in even time, each context's grid, and its calendar schedule if it keeps to one.
 
-    Args:
-        given: Each series' step, or NaN where it is free. By default those of `options`.
+    No context may be empty.
     """
     groups = _groups(batch, options.shared)
+    schedules, given = schedules_of(batch, groups, _given_steps(batch, options, channel_steps))
+    batch = evened(batch, schedules)
+    return batch, _choose_grid(batch, options, given, groups), schedules
+
+
+def _choose_grid(batch: Batch, options: GridOptions, given: Floats, groups: Ints) -> Grid:
+    """`given` is each series' step, or NaN where it is free."""
     first = _throughout(np.minimum, batch.context_time[batch.context_offsets[:-1]], groups)
     last = _throughout(np.maximum, batch.context_time[batch.context_offsets[1:] - 1], groups)
     natural = _throughout(np.fmin, natural_steps(batch.context_offsets, batch.context_time), groups)
@@ -164,7 +170,6 @@ def choose_grid(batch: Batch, options: GridOptions, given: Floats | None = None)
         (last - first) / (CELLS_PER_OBSERVATION * observations),
     )
     step = natural * np.maximum(np.ceil(finest / natural - 1e-9), 1)
-    given = _given_steps(batch, options, None) if given is None else given
     step = np.where(np.isnan(given), step, given)
     # A linear fill has nothing to read off at a node before the first observation.
     cells = Grid.covering(first, last, step, centred=options.fill != "linear").cells

@@ -14,7 +14,7 @@ from ungrid.evaluation.specs import make_metrics
 from ungrid.evaluation.store.entries import JOBS, TASKS, StoredTask, load_job
 from ungrid.evaluation.store.folder import Store
 from ungrid.evaluation.store.index import Index, TaskEntry, merge, read_indexes
-from ungrid.metrics.metric import check_aggregation
+from ungrid.metrics.aggregation import check_aggregation
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ungrid.kernels import Flags, Floats, Ints
 from ungrid.models.foundation.batching import Standardised, standardise
-from ungrid.models.gridded import GridOptions, choose_grid, steps_to_horizon
+from ungrid.models.gridded import GridOptions, fit_grid, steps_to_horizon
 from ungrid.observations.grid import Grid
 from ungrid.ragged import count_up_to, offsets_of
 from ungrid.tasks.batch import Batch
@@ -64,8 +64,8 @@ def _lay_out(batch: Batch, options: GridOptions, length: int, patch: int) -> Fra
     def whole_patches(cells: Floats | Ints) -> Ints:
         return patch * np.ceil(np.clip(cells, 0, length) / patch).astype(np.int64)
 
-    grid, offsets, time = choose_grid(batch, options), batch.context_offsets, batch.context_time
-    step = grid.step
+    batch, grid, _ = fit_grid(batch, options)
+    offsets, time, step = batch.context_offsets, batch.context_time, grid.step
     # The lattice passes through the last observation before the gap, if there is one.
     earlier = count_up_to(offsets, time, np.zeros(len(step)))
     anchor = time[offsets[:-1] + np.maximum(earlier - 1, 0)]

@@ -15,7 +15,7 @@ from ungrid.evaluation.result import describe_counts
 from ungrid.evaluation.specs import make_metrics, make_models
 from ungrid.evaluation.store.folder import Store
 from ungrid.io.options import several
-from ungrid.metrics.metric import check_aggregation
+from ungrid.metrics.aggregation import check_aggregation
 from ungrid.models.protocol import Model, check_task
 from ungrid.observations.durations import Duration
 from ungrid.progress import working_on

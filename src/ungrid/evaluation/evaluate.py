@@ -51,7 +51,7 @@ def evaluate(
         metrics: Names or `Metric` objects; by default ISE, CSE and MSE. The first one ranks.
         scale: Divide errors by each channel's training standard deviation ("standard") or range
             ("minmax"), or leave them in the data's units ("none").
-        aggregation: Average by "window", by "channel", or over all targets at once ("pooled").
+        aggregation: Average by "window", "channel" or "hierarchy", or all at once ("pooled").
         seed: For the split, and for models that draw random numbers.
         batch_size: The most windows that a model gets at once. It changes no score.
         out: A folder to keep the predictions in, for `Result.load` and `ungrid report`. A model

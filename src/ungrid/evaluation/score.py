@@ -58,7 +58,7 @@ def score(
         interval: The start and end of the time that every window forecasts.
         horizon: The length of time that each window forecasts from its cutoff.
         models: The columns to score; by default all the others.
-        aggregation: Average by "window", by "channel", or over all targets at once ("pooled").
+        aggregation: Average by "window", "channel" or "hierarchy", or all at once ("pooled").
         fallback: What to score in place of a missing prediction: a number, or one for each
             channel. Without it, a missing prediction is an error.
         std: The training standard deviation that NMAE and NRMSE divide by: a number, or one for

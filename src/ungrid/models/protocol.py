@@ -125,7 +125,7 @@ def check_task(model: Model, task: str) -> None:
     """Refuse a task that the model does not say it can do."""
     if task in TASKS and task not in model.tasks:
         raise UngridError(
-            f"It cannot do the {task} task, since {_WHY_NOT.get(task, 'it does not say so')}. "
+            f"It cannot do the {task} task, since {_WHY_NOT.get(task, 'it needs other context')}. "
             f"Its tasks are: {', '.join(model.tasks)}."
         )
 

@@ -34,7 +34,9 @@ def command(
     seed: options.Seed = 0,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="Break the first metric down by channel or by lead."),
+        typer.Option(
+            metavar="WHAT", help="Break the first metric down by channel, lead or sample."
+        ),
     ] = None,
     out: Annotated[
         Path | None,

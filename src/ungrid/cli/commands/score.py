@@ -45,7 +45,9 @@ def command(
     ] = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="Break the first metric down by channel or by lead."),
+        typer.Option(
+            metavar="WHAT", help="Break the first metric down by channel, lead or sample."
+        ),
     ] = None,
     aggregation: options.Aggregation = "window",
     as_json: options.AsJson = False,

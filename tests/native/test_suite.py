@@ -2,13 +2,14 @@ import json
 
 import pandas as pd
 import pytest
-import xarray as xr
 from typer.testing import CliRunner
 
 import ungrid
 from generated import irregular_frame
 from ungrid.cli import app
 from ungrid.studies.suites import run_suite
+
+xr = pytest.importorskip("xarray")
 
 SUITE = """
 metrics = ["nmae", "nrmse"]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ungrid.observations.set import ObservationSet
     from ungrid.progress import show_progress
     from ungrid.sources import read
+    from ungrid.studies.continual.study import boundary_sensitivity, continual
     from ungrid.studies.profile import profile
     from ungrid.studies.regrid import regrid
     from ungrid.tasks.batch import Batch, Prediction
@@ -37,6 +38,8 @@ __all__ = [
     "Training",
     "UngridError",
     "UngridWarning",
+    "boundary_sensitivity",
+    "continual",
     "evaluate",
     "hookimpl",
     "profile",
@@ -61,6 +64,8 @@ __getattr__ = lazy_exports(
         "Result": "evaluation.result",
         "Split": "tasks.splits",
         "Training": "models.protocol",
+        "boundary_sensitivity": "studies.continual.study",
+        "continual": "studies.continual.study",
         "evaluate": "evaluation.evaluate",
         "hookimpl": "hookspecs",
         "profile": "studies.profile",

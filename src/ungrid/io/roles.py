@@ -23,7 +23,7 @@ TIME_IF_ALONE = (
 SAMPLE = (
     "id|uid|uniqueid|(?:record|item|stay|icustay|hadm|case|unit|run|trial)(?:id|no)|"
     "(?:sample|series|patient|subject|participant|station|site|entity|instances?|device|storm|shot"
-    "|user|machine|window)(?:id|name|no|number)?"
+    "|user|machine|window)(?:id|name|no|number|index|idx)?"
 )
 CHANNEL = (
     "(?:channel|variable|parameter|metric|signal|feature|measure|measurement|quantity|sensor|var)"

@@ -131,3 +131,18 @@ def test_objects_with_and_without_a_zone():
     mixed = [pd.Timestamp("2024-01-01 10:00+01:00"), pd.Timestamp("2024-06-01 10:00")]
     with pytest.raises(UngridError, match="and without"):
         ungrid.read(pd.DataFrame({"time": mixed, "x": [1, 2]}))
+
+
+@pytest.mark.parametrize(("name", "first"), [("hours", 7), ("HR", 62)])
+def test_a_daily_measurement_is_not_taken_for_the_hour(read_text, name, first):
+    data = read_text(f"date,{name},x\n2024-01-01,{first},1.5\n2024-01-02,{first + 1},2.5\n")
+    assert list(data.channels) == [name, "x"]
+    assert (data.to_frame()["time"].dt.hour == 0).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "time"), [("hr", None), ("Hour (UTC)", None), ("hours", ["date", "hours"])]
+)
+def test_the_hour_of_the_day_joins_its_date(read_text, name, time):
+    data = read_text(f"date,{name},x\n2024-01-01,7,1.5\n2024-01-01,8,2.5\n", time=time)
+    assert list(data.to_frame()["time"].dt.hour) == [7, 8]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ungrid.errors import UngridError, listed
 from ungrid.io.options import Names, several, spelled
 from ungrid.io.table import Table, as_text, glimpse, is_empty, is_pandas, kind_of, plain, typed
-from ungrid.io.times import HOUR, style_of
+from ungrid.io.times import style_of
 from ungrid.observations.labels import Labels
 
 _UNIT = "(?:ns|us|ms|s|sec|secs|seconds?|min|mins|minutes?|h|hrs?|hours?|days?|utc|gmt|local)"
@@ -74,7 +74,7 @@ def find_time(table: Table, free: Collection[str]) -> list[str]:
         name
         for name in free
         if styles[name] == "time of day" or (styles[name] == "duration" and name in named)
-    ] or [name for name in free if styles[name] == "number" and is_named(name, HOUR)]
+    ] or [name for name in free if styles[name] == "number" and _is_hour(table, name)]
     found = named or [name for name in table.index if name in dated] or dated
     days = [name for name in found if name in dated] or dated
     times = [name for name in found if name in of_day] or of_day
@@ -205,3 +205,10 @@ def _is_day(table: Table, name: str) -> bool:
     """Whether a column of dates has no times of day."""
     times = (re.search(r"\d+:\d\d[:\d.]*", cell) for cell in glimpse(table.columns[name]))
     return not any(time and time[0].strip("0:.") for time in times)
+
+
+def _is_hour(table: Table, name: str) -> bool:
+    """Whether numbers are the hour of the day. "hours" is an amount, and "HR" may be a pulse."""
+    if is_named(name, "hr"):
+        return all(cell.isdecimal() and int(cell) <= 24 for cell in glimpse(table.columns[name]))
+    return is_named(name, "hour")

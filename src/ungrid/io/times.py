@@ -19,7 +19,6 @@ from ungrid.io.text import cast, distinct, first_of, matching
 from ungrid.io.zones import in_zone
 from ungrid.observations.labels import Labels
 
-HOUR = "hours?|hr"
 _NUMERAL = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _STYLES = {
     "number": _NUMERAL,
@@ -83,7 +82,7 @@ def _joined(table: Table, first: str, second: str) -> Column:
         return pd.Series(typed(day) + typed(time))
     days, times = (pc.utf8_trim_whitespace(as_text(each).cast(pa.string())) for each in (day, time))
     days = pc.replace_substring_regex(days, r"[ T]00:00:00(\.0+)?$", "")
-    if re.fullmatch(HOUR, plain(second)):
+    if re.fullmatch(r"(?:hours?|hr)(?:[(\[].*)?", plain(second)):
         times = pc.replace_substring_regex(times, r"^(\d\d?)$", r"\1:00")
     return pc.binary_join_element_wise(days, times, " ")
 

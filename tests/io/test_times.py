@@ -146,3 +146,11 @@ def test_a_daily_measurement_is_not_taken_for_the_hour(read_text, name, first):
 def test_the_hour_of_the_day_joins_its_date(read_text, name, time):
     data = read_text(f"date,{name},x\n2024-01-01,7,1.5\n2024-01-01,8,2.5\n", time=time)
     assert list(data.to_frame()["time"].dt.hour) == [7, 8]
+
+
+@pytest.mark.parametrize("cell", ["P1M", "PT1.5H", "P1.5D", "200000000 days"])
+def test_a_duration_that_would_be_misread_is_refused(times, cell):
+    good = ("PT0.5S", "PT90M", "P1DT2H3M4S", "P2D")
+    assert [each.total_seconds() for each in times(*good)] == [0.5, 5_400, 93_784, 172_800]
+    with pytest.raises(UngridError, match=f"Cannot read '{cell}'"):
+        times(*good, cell)

@@ -17,7 +17,11 @@ from ungrid.io.options import NANOSECONDS, spelled
 from ungrid.io.text import cast, distinct, first_of, matching
 
 ORDERS = ("day-first", "month-first", "year-first")
-DURATION = r"-?\d+ days?,? \+?\d+:\d\d:\d\d(?:\.\d+)?|-?\d+ days?|P\d*D?T?[\d.HMS]*[DHMS]"
+# Only the ISO durations that pandas reads rightly: it takes P1M for a minute, and PT1.5H for 5h.
+DURATION = (
+    r"-?\d+ days?,? \+?\d+:\d\d:\d\d(?:\.\d+)?|-?\d+ days?"
+    r"|P\d+D|P(?:\d+D)?T(?:\d+[HM])*\d+(?:[HM]|(?:\.\d+)?S)"
+)
 TIME_OF_DAY = (
     r"(?P<sign>-?)(?P<h>\d+)(?::(?P<min>[0-5]\d)(?::(?P<s>[0-5]\d)(?:[.,](?P<part>\d{1,9}))?)?"
     r"|\.(?P<dotted_min>[0-5]\d)\.(?P<dotted_s>[0-5]\d))\s*(?P<half>[ap]\.?m\.?)?\s*"

@@ -104,7 +104,10 @@ def _parse(table: Table, name: str, text: pa.ChunkedArray, options: ReadOptions)
         cells, rows = distinct(text)
         _require(name, cells, _STYLES[style])
         if style == "duration":
-            return pd.to_timedelta(cells.to_pandas()).to_numpy()[rows]
+            durations = pd.to_timedelta(cells.to_pandas(), errors="coerce").to_numpy()
+            if (wrong := np.isnat(durations)).any():
+                raise dates.unreadable(name, first_of(cells, wrong))
+            return durations[rows]
         return dates.as_durations(dates.parse_times_of_day(name, cells)[0])[rows]
     stamps = dates.parse_iso(text)
     if stamps is not None:

@@ -97,3 +97,23 @@ def test_the_command_suggests_grids_plots_and_ends_with_the_verdict(two_paces, t
 def test_mistakes_are_named(two_paces, options, message):
     with pytest.raises(UngridError, match=message):
         ungrid.regrid(two_paces, TASK, **options)
+
+
+def test_a_constant_channel_is_left_out_and_named(two_paces):
+    flagged = two_paces.assign(value=two_paces["value"].where(two_paces["channel"] == "fast", 1))
+    study = ungrid.regrid(flagged, TASK, "locf", grids=[4])
+    assert study.groups == ["all"]
+    assert "Constant in training, so NMAE leaves them out: slow." in study.notes
+    with pytest.raises(UngridError, match="Every target channel is constant"):
+        ungrid.regrid(flagged, Forecast(40, 4, targets="slow"), "locf", grids=[4])
+
+
+def test_what_is_declined_or_left_out_is_counted(two_paces):
+    def needs_twenty(time, value, query):
+        return value[-1] if len(time) >= 20 else np.nan
+
+    fast = two_paces[two_paces["channel"] == "fast"]
+    study = ungrid.regrid(pd.concat([fast, fast[:3]]), TASK, needs_twenty, grids=[1, 4])
+    said, targets = " ".join(study.notes), 4 * study.windows["test"]
+    assert "3 repeated times averaged" in said
+    assert f"scored at the training mean: {targets:,} (4)." in said

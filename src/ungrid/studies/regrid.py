@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ungrid.errors import UngridError, listed
+from ungrid.errors import UngridError, counted, listed
 from ungrid.evaluation.bootstrap import margins, units_of
 from ungrid.evaluation.experiment import Experiment
 from ungrid.evaluation.jobs import describe_failure
 from ungrid.evaluation.ranking import as_json
+from ungrid.evaluation.result import describe_counts
 from ungrid.evaluation.specs import make_metrics, make_models
 from ungrid.kernels import Flags, Floats, Ints
 from ungrid.metrics import Targets
@@ -135,35 +136,52 @@ def regrid(
         raise UngridError(f"The tolerance is a share, such as 0.05 for 5%, not {tolerance:g}.")
     made, data = make_models(models), read(data)
     asked = {str(grid): data.clock.span(grid, "grid") for grid in grids or ()}
-    native = Experiment(data, task, split, seed=seed)
+    native = Experiment(data, task, split, "none", seed)  # NMAE has its own divisor.
     pace = np.where(native.test.cut.is_target, channel_steps(native.training.data), np.nan)
     steps = dict(
         sorted((asked or _suggest_grids(native.test.cut, data, pace)).items(), key=lambda s: s[1])
     )
-    groups, notes = _by_pace(native.targets, pace), list(native.notes)
+    varies = ~native.training.statistics.constant[native.targets.channel]
+    if not varies.any():
+        raise UngridError(
+            "Every target channel is constant in training, so NMAE has nothing to divide by. "
+            "Choose other targets (--target)."
+        )
+    groups = _by_pace(native.targets, pace, varies)
+    notes = [*native.notes, *describe_counts(native.counts)]
+    if not varies.all():
+        names = _named(native.targets, ~varies)
+        notes.append(f"Constant in training, so NMAE leaves them out: {names}.")
     if not asked:
         notes.append(f"No grid was given, so these were tried: {', '.join(steps)}.")
     for group, (part, _) in list(groups.items())[1:]:
-        names = part.variables.names[np.unique(part.variables.codes[part.channel])]
-        notes.append(f"{group.capitalize()} channels: {listed(names)}.")
+        notes.append(f"{group.capitalize()} channels: {_named(part)}.")
 
     (metric,) = make_metrics("nmae").values()
     scores: dict[tuple[str, str, str], tuple[float, Floats]] = {}
     failures: dict[str, str] = {}
+    declined: dict[str, dict[str, int]] = {name: {} for name in made}
     for grid, experiment in _experiments(native, data, task, steps, split, seed):
         for name in [name for name in made if name not in failures]:
             try:
-                prediction = experiment.run(made[name], f"{name}, {grid}").prediction
+                run = experiment.run(made[name], f"{name}, {grid}")
             except Exception as error:
                 failures[name] = f"{describe_failure(error)} (grid: {grid})"
                 continue
+            declined[name][grid] = run.declined
             for group, (targets, rows) in groups.items():
-                given = (targets, take(prediction, rows), "hierarchy")
+                given = (targets, take(run.prediction, rows), "hierarchy")
                 influence = metric.influence(*given)
                 assert influence is not None
                 scores[group, name, grid] = (metric.score(*given), influence)
     if len(failures) == len(made):
         raise UngridError(" ".join(f"{name} failed: {error}" for name, error in failures.items()))
+    notes += [
+        f"{name} declined some of {counted(len(native.targets), 'target')}, scored at the training "
+        f"mean: {', '.join(f'{count:,} ({grid})' for grid, count in counts.items() if count)}."
+        for name, counts in declined.items()
+        if name not in failures and any(counts.values())
+    ]
     rows_of_table = {
         (group, name, grid): _ratio(scores[group, name, grid], scores[group, name, NATIVE], targets)
         for group, (targets, _) in groups.items()
@@ -200,7 +218,7 @@ def _experiments(
 ) -> Iterator[tuple[str, Experiment]]:
     yield NATIVE, native
     for grid, step in steps.items():
-        yield grid, Experiment(data, _OnGrid(task, step), split, seed=seed)
+        yield grid, Experiment(data, _OnGrid(task, step), split, "none", seed)
 
 
 def _suggest_grids(cut: Cut, data: ObservationSet, pace: Floats) -> dict[str, Tick]:
@@ -210,17 +228,23 @@ def _suggest_grids(cut: Cut, data: ObservationSet, pace: Floats) -> dict[str, Ti
     return {name: data.clock.span(name, "grid") for name in names}
 
 
-def _by_pace(targets: Targets, pace: Floats) -> dict[str, tuple[Targets, Ints]]:
-    """All targets, then those on either side of the geometric middle of the channels' paces."""
+def _by_pace(targets: Targets, pace: Floats, varies: Flags) -> dict[str, tuple[Targets, Ints]]:
+    """All targets, then the series that vary on either side of the geometric middle of paces."""
     groups = {"all": (targets, np.arange(len(targets)))}
-    known = pace[np.unique(targets.channel)]
+    known = pace[np.unique(targets.channel[varies])]
     fastest, slowest = np.fmin.reduce(known), np.fmax.reduce(known)
     if slowest >= _DISTINCT_PACES * fastest:
         fast: Flags = (pace < np.sqrt(fastest * slowest))[targets.channel]
         for name, series in (("fast", fast), ("slow", ~fast)):
-            _, rows = take_segments(targets.offsets, np.flatnonzero(series))
+            _, rows = take_segments(targets.offsets, np.flatnonzero(series & varies))
             groups[name] = (targets.take(rows), rows)
     return groups
+
+
+def _named(targets: Targets, series: Flags | slice = slice(None)) -> str:
+    """The variables of some series, for a sentence."""
+    codes, names = targets.variables
+    return listed(names[np.unique(codes[targets.channel[series]])])
 
 
 def _ratio(

@@ -39,6 +39,9 @@ class SeedLeaderboard(Leaderboard):
     def by_channel(self, metric: str | None = None) -> pd.DataFrame:
         return self._mean_of(lambda board: board.by_channel(metric))
 
+    def by_sample(self, metric: str | None = None, *, channels: bool = False) -> pd.DataFrame:
+        return self._mean_of(lambda board: board.by_sample(metric, channels=channels))
+
     def by_lead(self, metric: str | None = None, bins: int = 6) -> pd.DataFrame:
         return self._mean_of(lambda board: board.by_lead(metric, bins))
 

@@ -142,4 +142,5 @@ def _later(old: TaskEntry | None, new: TaskEntry) -> TaskEntry:
         return replace(old, notes=list(dict.fromkeys([*old.notes, note])))
     if old.key != new.key:
         return new
-    return replace(new, models=old.models | new.models, refused=old.refused | new.refused)
+    kept = {name: model for name, model in old.models.items() if name not in new.refused}
+    return replace(new, models=kept | new.models, refused=old.refused | new.refused)

@@ -153,6 +153,8 @@ def test_scores_are_means_over_seeds(bench):
     assert result.spread.loc["locf"].isna().all()
     for table in (Result.by_lead, Result.by_channel):
         assert np.allclose(table(result)["p"], sum(table(one)["p"] for one in each) / 3)
+    by_sample = sum(one.leaderboard.by_sample()["p"] for one in each) / 3
+    assert np.allclose(result.leaderboard.by_sample()["p"], by_sample)
     # The interval is that of the mean, whichever seed came first.
     bench.write(bench.probe("p", noise=3), "locf", top="seeds = [6, 5, 4]", datasets="a")
     bench.run()
@@ -281,3 +283,29 @@ def test_its_bench_gives_the_papers_window_counts(bench, data_dir):
     flags += [word for name in expected for word in ("--dataset", name)]
     tasks = bench.command("run", "its-bench", *flags)["tasks"]
     assert {task["dataset"]: list(task["windows"].values()) for task in tasks} == expected
+
+
+def test_a_task_past_a_metrics_limit_is_skipped_before_its_jobs(bench, monkeypatch):
+    monkeypatch.setattr("ungrid.metrics.warping.LONGEST_SERIES", 10)
+    bench.write(bench.probe("p"), datasets="a", tasks="{lookback = 40, horizon = [10, 50]}")
+    report = bench.run("--metric", "dtw")
+    assert list(bench.scores(report)) == ["a 40/10"]
+    assert "DTW takes up to 10" in report["skipped"][0]["reason"]
+    assert len(bench.fits()) == 1
+
+
+def test_a_models_refusals_make_one_note(bench):
+    kinds = ("forecast", "imputation", "causal-imputation")
+    tasks = ", ".join(f'{{kind = "{kind}", lookback = 40, horizon = 10}}' for kind in kinds)
+    bench.write("mean", "interpolate", tasks=tasks)
+    (note,) = bench.run()["notes"]
+    assert "cannot do the forecast task" in note
+    assert "cannot do the causal-imputation task" in note
+    assert note.index("Its tasks are") == len(note) - len("Its tasks are: imputation.")
+
+
+def test_a_label_that_is_now_refused_loses_its_old_result(bench):
+    for name in ("locf", "interpolate"):
+        bench.write("mean", f'name = "{name}", label = "mine"', datasets="a")
+        bench.run()
+    assert list(Result.load(bench.out).scores.index) == ["mean"]

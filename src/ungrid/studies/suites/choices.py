@@ -9,14 +9,14 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ungrid.builtin.core import BASELINES
+from ungrid.builtin.core import ALL_BASELINES, BASELINES
 from ungrid.errors import UngridError, listed, unknown_name
 from ungrid.evaluation.jobs import Job
 from ungrid.evaluation.specs import make_models, name_each, parse_spec
 
 MAX_GRID_POINTS = 10_000
 _DETERMINISTIC = {
-    *(entry.name for entry in BASELINES),
+    *(entry.name for entry in ALL_BASELINES),
     *(f"chronos-bolt{size}" for size in ("", "-tiny", "-mini", "-small", "-base")),
     "chronos-2",
 }

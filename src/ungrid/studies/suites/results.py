@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -189,9 +190,10 @@ class SuiteResult:
             skipped.setdefault(reason, []).append(task)
         sentences += [f"Skipped {listed(tasks, 3)}: {why}" for why, tasks in skipped.items()]
         lacking: dict[tuple[str, str], list[str]] = {}
+        refusals = {model: self._why_refused(model) for model in self.models}
         for name, entry in self._ran.items():
             absent = {
-                model: entry.refused.get(model, "It was not run there.")
+                model: refusals[model] if model in entry.refused else "It was not run there."
                 for model in self.models
                 if model not in entry.models
             }
@@ -237,6 +239,12 @@ class SuiteResult:
     def __repr__(self) -> str:
         table = self.standings().to_string(float_format="{:.4g}".format) if self.tasks else ""
         return "\n".join([table, "", *self.account()]).strip()
+
+    def _why_refused(self, model: str) -> str:
+        """The reasons for all the kinds of task that it was refused, with each sentence once."""
+        reasons = " ".join(task.refused.get(model, "") for task in self._ran.values())
+        sentences = re.split(r"(?<=\.)\s+", reasons.strip())
+        return " ".join(sorted(dict.fromkeys(sentences), key=lambda s: s == sentences[-1]))
 
     def _moves(self, table: pd.DataFrame, metric: Metric, overall: pd.Series) -> Floats:
         """How far each dataset (a row) moves the log of each model's relative error."""

@@ -55,8 +55,8 @@ def run_suite(
 ) -> SuiteResult:
     """Run the jobs of a suite that the folder `out` lacks.
 
-    A dataset that cannot be had, a task that cannot be cut and a job that fails are listed in
-    the result, and the rest run.
+    A dataset that cannot be had, a task that cannot be cut or is past a metric's limits, and a job
+    that fails are listed in the result, and the rest run.
 
     Args:
         suite: The name of a shipped suite, or a TOML file.
@@ -123,6 +123,7 @@ class _Planner:
     ) -> None:
         self._suite, self._models, self._store, self._index = suite, models, store, index
         self._root, self._entries = root, {entry.name: entry for entry in index.tasks}
+        self._metrics = make_metrics(index.metrics).values()
         self.reused = 0
 
     def plan(self, dataset: DatasetTable) -> Iterator[list[Pending]]:
@@ -181,6 +182,8 @@ class _Planner:
         if missing or not store.has(TASKS, key):
             with working_on(f"Cutting {task.name}"):
                 experiment = Experiment(data, *settings)
+                for metric in self._metrics:
+                    metric.check(experiment.targets)
                 save_task(store, key, experiment, task.task, task.split, hashed, profile)
             pending = [Pending(entry, hashed, experiment, *pair) for pair in missing]
         entry.start(key, data.notes, data.counts)

@@ -154,3 +154,13 @@ def test_a_duration_that_would_be_misread_is_refused(times, cell):
     assert [each.total_seconds() for each in times(*good)] == [0.5, 5_400, 93_784, 172_800]
     with pytest.raises(UngridError, match=f"Cannot read '{cell}'"):
         times(*good, cell)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "date_format"), [("15/06/{}", None), ("15-Jun-{}", None), ("15/06/{}", "%d/%m/%y")]
+)
+def test_two_digit_years_never_put_the_sixties_last(times, spelling, date_format):
+    with pytest.raises(UngridError, match=r"in 2068 and .* in 1969\. Write the years with four"):
+        times(*map(spelling.format, range(60, 80)), date_format=date_format)
+    read = times(*map(spelling.format, (71, 99, 23)), date_format=date_format)
+    assert [each.year for each in read] == [1971, 1999, 2023]

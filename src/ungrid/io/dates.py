@@ -67,6 +67,8 @@ def parse_with(name: str, text: pa.ChunkedArray, pattern: str) -> pd.Index:
         raise UngridError(f"Cannot use the date format {pattern!r}: {error}.") from None
     if dates.hasnans:
         raise unreadable(name, first_of(cells, dates.isna().to_numpy()))
+    if "%y" in pattern:
+        _refuse_split_century(name, pd.DatetimeIndex(dates), cells)
     return pd.DatetimeIndex(dates)[rows]
 
 
@@ -87,6 +89,8 @@ def parse_dates(name: str, text: pa.ChunkedArray, order: str | None) -> tuple[pd
     clock = as_durations(since_midnight - np.nan_to_num(offsets).astype(np.int64))
     readings = {key: each[day_of] for key, each in _readings(name, days, order).items()}
     chosen = _choose(name, readings, clock, cells)
+    if not matching(days, r".*\d{4}.*").all():
+        _refuse_split_century(name, pd.DatetimeIndex(readings[chosen]), cells)
     dates = pd.DatetimeIndex((readings[chosen] + clock)[rows])
     return dates.tz_localize("UTC") if has_offset.any() else dates, chosen
 
@@ -200,6 +204,18 @@ def _runs_through_midnight(days: Any, clock: Any) -> bool:
     return bool(
         crosses.any() and not crosses.all() and steps[crosses].max() <= steps[~crosses].max()
     )
+
+
+def _refuse_split_century(name: str, dates: pd.DatetimeIndex, cells: pa.Array) -> None:
+    """Two-digit years mean 1969 to 2068, which puts the start of an older record after its end."""
+    years = np.unique(dates.year)
+    gaps = np.diff(years)
+    if len(gaps) and years[0] >= 1969 and gaps.max() > 2 * (years[0] + 100 - years[-1]) > 0:
+        late, early = (first_of(cells, dates.year == year) for year in years[[-1, 0]])
+        raise UngridError(
+            f"In column {name!r}, {late!r} would be in {years[-1]} and {early!r} in {years[0]}. "
+            "Write the years with four digits."
+        )
 
 
 def _day(date: Any) -> str:

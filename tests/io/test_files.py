@@ -224,3 +224,15 @@ def test_ids_are_kept_as_written(read_text):
 def test_a_sparse_channel_among_dashes_is_not_dropped(read_text):
     with pytest.raises(UngridError, match="--missing -"):
         read_text("time,x,y\n1,2,-\n2,3,-\n3,3,?\n4,3,4\n")
+
+
+def test_files_that_reuse_sample_names_are_not_averaged_unasked(tmp_path):
+    trials = pd.DataFrame({"trial_id": [1, 1, 2, 2], "time": [0, 1, 0, 1], "x": [0.1, 1.2, 2.3, 3]})
+    trials.to_csv(tmp_path / "first.csv", index=False)
+    trials.to_csv(tmp_path / "copy.csv", index=False)
+    trials.rename(columns={"x": "z"}).to_csv(tmp_path / "other_channel.csv", index=False)
+    assert len(ungrid.read(tmp_path)) == 8
+    trials.assign(x=trials["x"] + 1).to_csv(tmp_path / "second.csv", index=False)
+    with pytest.raises(UngridError, match="different values of 'x' for the same 'trial_id'"):
+        ungrid.read(tmp_path)
+    assert ungrid.read(tmp_path, sample="trial_id").counts["repeated_times"] == 8

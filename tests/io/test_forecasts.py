@@ -78,3 +78,11 @@ def test_a_model_may_be_called_anything():
 def test_mistakes(frame, message):
     with pytest.raises(UngridError, match=message):
         read(frame)
+
+
+def test_a_file_for_each_model_is_not_averaged_into_one(tmp_path):
+    for name in ("naive", "theta"):
+        own = FRAME[["unique_id", "ds", "cutoff", "y"]].assign(y_hat=FRAME[name])
+        own.to_csv(tmp_path / f"{name}.csv", index=False)
+    with pytest.raises(UngridError, match="different values of 'y_hat'"):
+        read_forecasts(tmp_path, ReadOptions())

@@ -10,7 +10,7 @@ from ungrid.io import roles
 from ungrid.io.keys import Choice, Keys, describe, read_keys, read_numbers
 from ungrid.io.numbers import NumberReader
 from ungrid.io.options import ReadOptions, spelled
-from ungrid.io.suspects import find_grouping
+from ungrid.io.suspects import find_grouping, refuse_clashing_files
 from ungrid.io.table import Table, table_of_frame
 from ungrid.io.times import read_times, style_of
 from ungrid.kernels import Floats
@@ -71,7 +71,7 @@ def read_forecasts(
             f"Found no forecasts among {listed(map(repr, table.columns))}. Add a column of numbers "
             "for each model."
         )
-    _refuse_merging(table, chosen, keys, predictions, ticks, cutoffs)
+    _refuse_merging(table, options, chosen, keys, predictions, ticks, cutoffs)
     notes = tuple(describe(table, chosen, predictions, "forecasts"))
     return ForecastTable(
         clock, ticks, cutoffs, keys.sample, keys.channel, truth, predictions, notes
@@ -80,6 +80,7 @@ def read_forecasts(
 
 def _refuse_merging(
     table: Table,
+    options: ReadOptions,
     chosen: Choice,
     keys: Keys,
     predictions: dict[str, Floats],
@@ -94,6 +95,8 @@ def _refuse_merging(
     free = [name for name in chosen.free if len(predictions) > 1 or name not in predictions]
     found = find_grouping(table, free, predictions, ticks, series(), lacks_labels=not keys.series)
     if found is None:
+        if not options.sample:
+            refuse_clashing_files(table, chosen["sample"], predictions, ticks, series())
         return
     if roles.is_named(found.column, "(?:model|method|forecaster)(?:name|id)?"):
         raise UngridError(f"{found.reason} Give each model a column of its own, by pivoting on it.")

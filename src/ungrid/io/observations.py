@@ -13,7 +13,7 @@ from ungrid.io.keys import Choice, Keys, describe, read_keys, read_numbers
 from ungrid.io.numbers import NumberReader
 from ungrid.io.options import ReadOptions, several, spelled
 from ungrid.io.profiles import holds_arrays, variable_set, variables_in_cells
-from ungrid.io.suspects import find_grouping, likely_missing_codes
+from ungrid.io.suspects import find_grouping, likely_missing_codes, refuse_clashing_files
 from ungrid.io.table import Column, Table
 from ungrid.kernels import Floats
 from ungrid.observations.clock import Clock
@@ -27,7 +27,7 @@ def observations_of(table: Table, options: ReadOptions) -> ObservationSet:
     chosen = Choice(table, options, value=options.value)
     keys = read_keys(table, options, chosen)
     values, arrays = _read_values(table, options, chosen)
-    _refuse_merging(table, chosen, keys, values)
+    _refuse_merging(table, options, chosen, keys, values)
     notes = describe(table, chosen, values | arrays, "values")
     cells, profiles = len(table) * len(values), []
     codes = NumberReader(table, options).codes
@@ -80,19 +80,24 @@ def _read_values(
     return values, arrays
 
 
-def _refuse_merging(table: Table, chosen: Choice, keys: Keys, values: dict[str, Floats]) -> None:
+def _refuse_merging(
+    table: Table, options: ReadOptions, chosen: Choice, keys: Keys, values: dict[str, Floats]
+) -> None:
     looks_long = len(values) == 1 and roles.is_named(next(iter(values)), roles.VALUE)
     # A table's only column of numbers is its measurements, whatever they look like.
     free = [name for name in chosen.free if len(values) > 1 or name not in values]
+    ticks = Clock.of(keys.times).ticks(keys.times)
     found = find_grouping(
         table,
         free,
         values,
-        Clock.of(keys.times).ticks(keys.times),
+        ticks,
         keys.series,
         lacks_labels=keys.channel is None and (keys.sample is None or looks_long),
     )
     if found is None:
+        if not options.sample:
+            refuse_clashing_files(table, chosen["sample"], values, ticks, keys.series)
         return
     name = found.column
     samples = (

@@ -1,11 +1,13 @@
 """Signs that a table which reads without an error has still been misread."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ungrid.errors import UngridError
 from ungrid.io.keys import is_identifier, is_unnamed
+from ungrid.io.options import spelled
 from ungrid.io.roles import is_named
 from ungrid.io.table import Table, as_text, glimpse
 from ungrid.io.text import distinct
@@ -14,7 +16,7 @@ from ungrid.kernels import Floats, Ints
 from ungrid.observations.clock import Ticks
 from ungrid.observations.labels import Labels
 from ungrid.observations.set import ObservationSet
-from ungrid.ragged import group_rows, reduce_segments, take_segments
+from ungrid.ragged import group_rows, reduce_segments, spread, take_segments
 
 _REMARK = (
     ".*(?:notes?|comments?|remarks?|status|flags?|quality|qc|description|message|text|events?"
@@ -47,9 +49,7 @@ def find_grouping(
     names = [name for name in free if _may_label(table, name, numbers.get(name))]
     if not names:
         return None
-    key = np.zeros(len(ticks), np.int64)
-    for labels in series:
-        key = key * len(labels.names) + labels.codes
+    key = _series_key(series, len(ticks))
     rows = group_rows(key, ticks, [])
     restarts = _restarts(key, ticks)
     for name in sorted(names, key=numbers.__contains__):
@@ -85,6 +85,37 @@ def find_grouping(
     return None
 
 
+def refuse_clashing_files(
+    table: Table,
+    sample: Sequence[str],
+    numbers: Mapping[str, Floats],
+    ticks: Ticks,
+    series: Iterable[Labels],
+) -> None:
+    """Refuse a folder whose files often give one series different values at one time.
+
+    Each file may number its own trials or rows from 1, in the `sample` columns.
+    """
+    if table.files is None or not sample:
+        return
+    key, files = _series_key(series, len(ticks)), len(table.files.dictionary)
+    if not group_rows(key, ticks, []).repeats:
+        return
+    key = key * files + table.files.indices.to_numpy()
+    for name, values in numbers.items():
+        known = np.isfinite(values)
+        apart = group_rows(key[known], ticks[known], [values[known]])
+        own = apart.columns[0]
+        merged = group_rows(spread(apart.keys // files, apart.offsets), apart.time, [own, own**2])
+        mean, mean_square = merged.columns
+        if (~np.isclose(mean**2, mean_square, 1e-12, 0)).sum() > 0.1 * len(mean):
+            raise UngridError(
+                f"The files give different values of {name!r} for the same {sample[0]!r} and "
+                "time. Read each file alone, or give each its own names; "
+                f"{spelled('sample', sample[0])} averages them."
+            )
+
+
 def likely_missing_codes(data: ObservationSet) -> dict[float, list[object]]:
     """Usual codes such as -999 that lie far below the rest of a channel, with those channels."""
     lowest = reduce_segments(np.minimum, data.value, data.offsets)
@@ -96,6 +127,13 @@ def likely_missing_codes(data: ObservationSet) -> dict[float, list[object]]:
         if code in _USUAL_CODES and values[values > code].min(initial=0) > code / 2:
             found.setdefault(code, []).append(data.channels[channel])
     return found
+
+
+def _series_key(series: Iterable[Labels], rows: int) -> Ints:
+    key = np.zeros(rows, np.int64)
+    for labels in series:
+        key = key * len(labels.names) + labels.codes
+    return key
 
 
 def _may_label(table: Table, name: str, values: Floats | None) -> bool:

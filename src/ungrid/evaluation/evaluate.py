@@ -11,7 +11,8 @@ from typing import Any
 from ungrid.errors import UngridError, UngridWarning
 from ungrid.evaluation.backdrop import LiveBackdrop
 from ungrid.evaluation.experiment import Experiment
-from ungrid.evaluation.jobs import QUANTILE_LEVELS, Job, JobRun, describe_failure, perform
+from ungrid.evaluation.failures import all_failed, describe_failure, list_failures
+from ungrid.evaluation.jobs import QUANTILE_LEVELS, Job, JobRun, perform
 from ungrid.evaluation.leaderboard import Leaderboard
 from ungrid.evaluation.naming import name_of_source, title_of
 from ungrid.evaluation.result import Result
@@ -60,7 +61,7 @@ def evaluate(
         name: What reports call the data; by default the name of their file.
 
     A model that raises is listed in `result.failures`, with a warning, and the others' results are
-    kept. If every model fails, the first error is raised as an `UngridError`.
+    kept. If every model fails, their errors are raised as one `UngridError`.
     """
     made, measures = make_models(models, task.name), make_metrics(metrics)
     check_aggregation(aggregation)
@@ -93,11 +94,9 @@ def evaluate(
         except Exception as error:
             failures[label] = describe_failure(error)
             if len(failures) == len(made):
-                raise UngridError(
-                    " ".join(f"{n} failed: {e}" for n, e in failures.items())
-                ) from error
-    for label, failure in failures.items():
-        warnings.warn(f"{label} failed: {failure}", UngridWarning, stacklevel=2)
+                raise all_failed(failures) from error
+    for sentence in list_failures(failures):
+        warnings.warn(sentence, UngridWarning, stacklevel=2)
     if unsaved := keeper.unsaved if keeper else None:
         warnings.warn(f"The result is not saved. {unsaved}", UngridWarning, stacklevel=2)
     predictions = {label: run.prediction for label, run in runs.items()}

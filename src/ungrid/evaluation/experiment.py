@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ungrid.errors import UngridError, counted, listed
+from ungrid.evaluation.points import PointsKept
 from ungrid.kernels import Flags, Floats, Ints
 from ungrid.metrics import Targets
 from ungrid.models.protocol import Model, Training, check_task, checked_prediction
@@ -35,6 +36,7 @@ class Run:
         prediction: Finite for every target: declined ones hold the channel's training mean.
         declined: How many targets the model declined.
         settings: What the model says of itself.
+        without_quantiles: At how many targets the point forecast stands for the quantiles.
     """
 
     prediction: Prediction
@@ -42,6 +44,7 @@ class Run:
     fit_seconds: float
     predict_seconds: float
     settings: dict[str, Any] = field(default_factory=dict)
+    without_quantiles: int = 0
 
 
 class Experiment:
@@ -126,16 +129,29 @@ class Experiment:
         name: str = "model",
         levels: tuple[float, ...] = (),
         batch_size: int | None = None,
+        seed: int | None = None,
     ) -> Run:
-        """Fit `model` and predict the test windows."""
-        check_task(model, self.test.cut.task)
+        """Fit `model`, with its own `seed` or else the split's, and predict the test windows."""
+        check_task(model, self.test.cut.task)  # Before a long fit.
         started = time.perf_counter()
         with working_on(f"Fitting {name}"):
-            model.fit(self.training)
-        fitted = time.perf_counter()
-        prediction, declined = self.predict(model, name, levels, batch_size)
+            model.fit(self.training if seed is None else replace(self.training, seed=seed))
+        return self.run_fitted(model, time.perf_counter() - started, name, levels, batch_size)
+
+    def run_fitted(
+        self,
+        model: Model,
+        fit_seconds: float,
+        name: str,
+        levels: tuple[float, ...],
+        batch_size: int | None,
+    ) -> Run:
+        """The rest of `run`, for a model that is fitted already."""
+        started, asked = time.perf_counter(), PointsKept(model)
+        prediction, declined = self.predict(cast(Model, asked), name, levels, batch_size)
+        seconds = time.perf_counter() - started
         return Run(
-            prediction, declined, fitted - started, time.perf_counter() - fitted, model.describe()
+            prediction, declined, fit_seconds, seconds, model.describe(), asked.without_quantiles
         )
 
     def predict(

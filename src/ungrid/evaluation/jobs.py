@@ -11,19 +11,19 @@ from functools import cache
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
 from ungrid.errors import UngridError, counted
 from ungrid.evaluation.experiment import Experiment, Run, fill_declined, predict_windows
+from ungrid.evaluation.failures import describe_failure
 from ungrid.evaluation.meter import MemoryMeter, environment, version_of
-from ungrid.evaluation.points import PointsKept
 from ungrid.evaluation.specs import make_metrics, make_model, parse_spec
 from ungrid.evaluation.store.keys import key_of
 from ungrid.metrics import Targets
-from ungrid.models.protocol import Model, Training, check_task
+from ungrid.models.protocol import Model, Training
 from ungrid.progress import working_on
 from ungrid.registry import find
 
@@ -37,7 +37,6 @@ class JobRun(Run):
     Attributes:
         peak_memory: The most bytes that the process held during the job.
         added_memory: How many of them it did not hold before.
-        without_quantiles: At how many targets the point forecast stands for the quantiles.
         trials: For each point of the grid, its `parameters`, its validation `score` or its
             `error`, and whether it was `chosen`.
         warnings: What the model warned of.
@@ -46,7 +45,6 @@ class JobRun(Run):
     seed: int = 0
     peak_memory: int = 0
     added_memory: int = 0
-    without_quantiles: int = 0
     trials: Sequence[Mapping[str, Any]] = ()
     warnings: Sequence[str] = ()
     environment: Mapping[str, Any] = field(default_factory=dict)
@@ -118,42 +116,25 @@ def perform(
     experiment: Experiment, job: Job, model: Model | None = None, batch_size: int | None = None
 ) -> JobRun:
     """Fit and predict. `model` is the job's model, if it is made already."""
-    training = replace(experiment.training, seed=job.seed)
     trials: list[dict[str, Any]] = []
     if model is None and not job.grid:
         model = job.make()
-    if model is not None:
-        check_task(model, experiment.test.cut.task)  # Before a long fit.
     with MemoryMeter() as memory:
-        started = time.perf_counter()
         if model is None:
+            started, training = time.perf_counter(), replace(experiment.training, seed=job.seed)
             model, trials = _select(training, experiment.targets, job)
+            seconds = time.perf_counter() - started
+            run = experiment.run_fitted(model, seconds, job.name, job.levels, batch_size)
         else:
-            with working_on(f"Fitting {job.name}"):
-                model.fit(training)
-        fitted, asked = time.perf_counter(), PointsKept(model)
-        prediction, declined = experiment.predict(
-            cast(Model, asked), job.name, job.levels, batch_size
-        )
-        finished = time.perf_counter()
+            run = experiment.run(model, job.name, job.levels, batch_size, job.seed)
     return JobRun(
-        prediction,
-        declined,
-        fit_seconds=fitted - started,
-        predict_seconds=finished - fitted,
-        settings=model.describe(),
+        **vars(run),
         seed=job.seed,
         peak_memory=memory.peak,
         added_memory=memory.peak - memory.start,
-        without_quantiles=asked.without_quantiles,
         trials=trials,
         environment=environment(),
     )
-
-
-def describe_failure(error: BaseException) -> str:
-    """A model's error as one message, with its type unless it was written for users."""
-    return str(error) if isinstance(error, UngridError) else f"{type(error).__name__}: {error}"
 
 
 def _select(training: Training, test: Targets, job: Job) -> tuple[Model, list[dict[str, Any]]]:

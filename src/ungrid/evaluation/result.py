@@ -13,6 +13,7 @@ import pandas as pd
 
 from ungrid.errors import counted
 from ungrid.evaluation.backdrop import Backdrop
+from ungrid.evaluation.failures import list_failures
 from ungrid.evaluation.jobs import JobRun
 from ungrid.evaluation.leaderboard import Leaderboard
 from ungrid.evaluation.ranking import as_json
@@ -234,7 +235,7 @@ class Result:
         }
 
     def __repr__(self) -> str:
-        failed = [f"{name} failed: {error}" for name, error in self.failures.items()]
+        failed = list_failures(self.failures)
         lines = [*self.leaderboard.findings, *failed, *self.notes, *self.account()]
         return "\n".join([self.scores.to_string(float_format="{:.4g}".format), "", *lines])
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from rich.text import Text
 
+from ungrid.evaluation.failures import list_failures
 from ungrid.report.terminal import format_number, print_table, say
 from ungrid.studies.continual import ContinualStudy, Sensitivity
 
@@ -37,7 +38,7 @@ def print_study(study: ContinualStudy) -> None:
         )
     if study.findings:
         _print_order(study)
-    say([f"{name} failed: {error}" for name, error in study.failures.items()], "red")
+    say(list_failures(study.failures), "red")
     print_sensitivity(study.sensitivity)
     resumed = sum(run.resumed for run in study.runs)
     say(

@@ -15,6 +15,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ungrid.errors import counted
+from ungrid.evaluation.failures import list_failures
 from ungrid.evaluation.result import Result
 from ungrid.evaluation.store.folder import replace_file
 from ungrid.report import sections
@@ -88,7 +89,7 @@ def render(source: Result | SuiteResult, examples: bool | None = None) -> str:
     return _template("page.html").render(
         title=tasks[0].name if overall is None or suite is None else suite.name,
         summary="" if suite is None else suite.saved.index.summary,
-        caveats=sections.failures_of(source) if isinstance(source, Result) else source.account(),
+        caveats=list_failures(source.failures) if isinstance(source, Result) else source.account(),
         overall=overall,
         tasks=tasks,
         models=order,
@@ -106,7 +107,7 @@ def notebook_view(result: Result) -> str:
     return _template("notebook.html").render(
         name=result.name,
         grid=result_grid(result),
-        warnings=[*result.leaderboard.findings, *sections.failures_of(result)],
+        warnings=[*result.leaderboard.findings, *list_failures(result.failures)],
         notes=[describe_windows(result), *result.notes, *result.account()],
     )
 

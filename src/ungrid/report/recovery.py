@@ -3,6 +3,7 @@
 import pandas as pd
 from rich.text import Text
 
+from ungrid.evaluation.failures import list_failures
 from ungrid.report.terminal import format_number, print_table, say
 from ungrid.studies.recovery import Recovery
 
@@ -12,7 +13,7 @@ def print_recovery(recovery: Recovery) -> None:
     say(recovery.notes)
     risks = [(str(model), format_number(risk)) for model, risk in recovery.true_risk.items()]
     print_table(["model", "true risk"], risks)
-    say([f"{name} failed: {error}" for name, error in recovery.failures.items()], "red")
+    say(list_failures(recovery.failures), "red")
     _print_shares("Mean relative error against the true risk", recovery.errors, "min", ".1%")
     if len(risks) > 1:
         _print_shares("Resamples with the true winner", recovery.right_winner, "max", ".0%")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ungrid.evaluation.failures import list_failures
 from ungrid.report.terminal import format_number, print_table, say
 from ungrid.studies.regrid import NATIVE, Regridding
 
@@ -31,7 +32,7 @@ def print_regridding(study: Regridding) -> None:
             for model, native in study.wide("nmae", group)[NATIVE].sort_values().items()
         ]
         print_table(["model", "native NMAE", *study.steps], rows)
-    say([f"{name} failed: {error}" for name, error in study.failures.items()], "red")
+    say(list_failures(study.failures), "red")
     say(study.findings[:-1], "yellow")
     say(study.findings[-1:], "bold")
 

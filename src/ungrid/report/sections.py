@@ -148,11 +148,6 @@ class SuiteSection:
         )
 
 
-def failures_of(result: Result) -> list[str]:
-    """A sentence for each model that has no result."""
-    return [f"{name} failed: {error}" for name, error in result.failures.items()]
-
-
 def inversions_grid(tasks: Sequence[TaskSection]) -> Grid:
     """For each task: each weighting's winner, its inversions against MSE, and the mean gaps."""
     rows = []

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ungrid.errors import counted, inert
+from ungrid.evaluation.failures import list_failures
 from ungrid.hookspecs import Entry
 
 if TYPE_CHECKING:
@@ -111,7 +112,7 @@ def print_result(result: Result) -> None:
     say([f"{setup['data']}."], "bold")
     say([*result.notes, describe_windows(result)])
     print_leaderboard(result.leaderboard)
-    say([f"{name} failed: {error}" for name, error in result.failures.items()], "red")
+    say(list_failures(result.failures), "red")
     say([_diagnostics(result.leaderboard), UNITS[setup["scale"]], *result.account()], "dim")
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from ungrid.errors import UngridError, counted, listed
 from ungrid.evaluation.bootstrap import margins, units_of
 from ungrid.evaluation.experiment import Experiment
-from ungrid.evaluation.jobs import describe_failure
+from ungrid.evaluation.failures import all_failed, describe_failure
 from ungrid.evaluation.ranking import as_json
 from ungrid.evaluation.result import describe_counts
 from ungrid.evaluation.specs import make_metrics, make_models
@@ -175,7 +175,7 @@ def regrid(
                 assert influence is not None
                 scores[group, name, grid] = (metric.score(*given), influence)
     if len(failures) == len(made):
-        raise UngridError(" ".join(f"{name} failed: {error}" for name, error in failures.items()))
+        raise all_failed(failures)
     notes += [
         f"{name} declined some of {counted(len(native.targets), 'target')}, scored at the training "
         f"mean: {', '.join(f'{count:,} ({grid})' for grid, count in counts.items() if count)}."

@@ -8,7 +8,8 @@ from contextlib import ExitStack, contextmanager
 
 from ungrid.evaluation.backdrop import profile_of
 from ungrid.evaluation.experiment import Experiment
-from ungrid.evaluation.jobs import Job, JobRun, describe_failure
+from ungrid.evaluation.failures import describe_failure
+from ungrid.evaluation.jobs import Job, JobRun
 from ungrid.evaluation.specs import DEFAULT_METRICS
 from ungrid.evaluation.store.entries import JOBS, load_job, model_entry, save_job, save_task
 from ungrid.evaluation.store.folder import Store, StoreError

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ungrid.errors import counted, listed
+from ungrid.evaluation.failures import list_failures
 from ungrid.evaluation.result import describe_counts
 from ungrid.kernels import Floats
 from ungrid.metrics import Metric
@@ -164,7 +165,7 @@ class ContinualStudy:
 
     def __repr__(self) -> str:
         table = self.table().join(self.sensitivity.bps).to_string(float_format="{:.4g}".format)
-        failed = [f"{name} failed: {error}" for name, error in self.failures.items()]
+        failed = list_failures(self.failures)
         return "\n".join([table, "", *self.findings, *failed, *self.notes, *self.account()])
 
     def _badness(self, by: str) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from numbers import Integral
 from typing import Any
 
 from ungrid.errors import MissingExtraError, UngridError, UngridWarning
-from ungrid.evaluation.jobs import QUANTILE_LEVELS, Job, describe_failure
+from ungrid.evaluation.failures import describe_failure, list_failures
+from ungrid.evaluation.jobs import QUANTILE_LEVELS, Job
 from ungrid.evaluation.result import describe_counts
 from ungrid.evaluation.specs import make_metrics, make_models
 from ungrid.evaluation.store.folder import Store
@@ -69,7 +70,7 @@ def continual(
             four days or times are plain numbers, a tenth of the shortest task.
         scale: Divide errors by each channel's standard deviation ("standard") or range ("minmax")
             in the first task's training part, or leave them in the data's units ("none").
-        aggregation: Average by "window", by "channel", or over all targets at once ("pooled").
+        aggregation: Average by "window", "channel" or "hierarchy", or all at once ("pooled").
         out: A folder to keep each run in. One that is there already, with the same data and
             settings, is not run again.
 
@@ -113,8 +114,8 @@ def continual(
                         first, cause = next(iter(failures.items()))
                         raise UngridError(f"{name} failed ({first}): {cause}") from error
                 advance(1)
-    for label, failure in failures.items():
-        warnings.warn(f"{label} failed: {failure}", UngridWarning, stacklevel=2)
+    for sentence in list_failures(failures):
+        warnings.warn(sentence, UngridWarning, stacklevel=2)
     if runner.unsaved:
         warnings.warn(f"The result is not saved. {runner.unsaved}", UngridWarning, stacklevel=2)
     lengths = ("lookback", "horizon", "stride")

@@ -16,7 +16,8 @@ from ungrid import sources
 from ungrid.errors import UngridError
 from ungrid.evaluation.backdrop import profile_of
 from ungrid.evaluation.experiment import Experiment
-from ungrid.evaluation.jobs import Job, describe_failure
+from ungrid.evaluation.failures import describe_failure
+from ungrid.evaluation.jobs import Job
 from ungrid.evaluation.specs import make_metrics
 from ungrid.evaluation.store.entries import JOBS, TASKS, model_entry, save_task
 from ungrid.evaluation.store.folder import Store, StoreError

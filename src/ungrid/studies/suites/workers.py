@@ -22,7 +22,8 @@ import psutil
 
 from ungrid.errors import UngridError, UngridWarning
 from ungrid.evaluation.experiment import Experiment
-from ungrid.evaluation.jobs import Job, JobRun, describe_failure, perform
+from ungrid.evaluation.failures import describe_failure
+from ungrid.evaluation.jobs import Job, JobRun, perform
 from ungrid.evaluation.meter import version_of
 from ungrid.lazy import needs_extra
 

@@ -164,3 +164,15 @@ def test_two_digit_years_never_put_the_sixties_last(times, spelling, date_format
         times(*map(spelling.format, range(60, 80)), date_format=date_format)
     read = times(*map(spelling.format, (71, 99, 23)), date_format=date_format)
     assert [each.year for each in read] == [1971, 1999, 2023]
+
+
+def test_nanoseconds_over_three_centuries_are_read_as_microseconds():
+    years = pd.date_range("1700", periods=320, freq="YS", unit="us")
+    coarse = pd.DataFrame({"time": years, "y": [i % 7 / 2 for i in range(320)]})
+    fine = coarse.assign(time=years.as_unit("ns"))
+    pd.testing.assert_frame_equal(ungrid.read(fine).to_frame(), ungrid.read(coarse).to_frame())
+    with pytest.warns(ungrid.UngridWarning, match="No interval"):
+        scores = [repr(ungrid.score(each.assign(model=0.5))) for each in (fine, coarse)]
+    assert scores[0] == scores[1]
+    with pytest.raises(UngridError, match="292 years"):
+        ungrid.ObservationSet.from_columns(fine["time"], fine["y"])

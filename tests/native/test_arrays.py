@@ -171,3 +171,12 @@ def test_the_ibtracs_file(data_dir):
     ]:
         np.testing.assert_array_equal(values_of(data, channel), variable.to_series().dropna())
     assert "numobs" in data.channels[data.static]
+
+
+@pytest.mark.parametrize(("years", "unit"), [(["1700", "2020"], "ns"), (["2200", "2300"], "s")])
+def test_dates_that_nanoseconds_cannot_span_are_read(years, unit):
+    dates, recent = np.array(years, f"M8[{unit}]"), np.array(["2000"], "M8[ns]")
+    variables = {"a": ("time", [1.0, 2.0]), "b": ("time2", [3.0])}
+    data = ungrid.read(xr.Dataset(variables, {"time": dates, "time2": recent}))
+    assert list(data.to_frame()["time"].dt.year) == [*map(int, years), 2000]
+    assert (data.ends > data.starts).all() and (data.ends - data.starts > 0).all()

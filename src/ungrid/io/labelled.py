@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ungrid.io.options import ReadOptions, several
 from ungrid.io.profiles import common_shape, variable_set
 from ungrid.io.table import Table
 from ungrid.lazy import needs_extra
-from ungrid.observations.clock import Clock
+from ungrid.observations.clock import Clock, finest_unit
 from ungrid.observations.labels import Labels
 from ungrid.observations.set import ObservationSet
 
@@ -45,6 +45,7 @@ def read_labelled(source: Any, options: ReadOptions) -> ObservationSet | None:
         if by_variable[name][0].times is None
     }
     _check_clocks(by_variable)
+    _share_unit(by_variable.values())
     codes = NumberReader(Table(), options).codes
     cells = sum(piece.values.size for pieces in by_variable.values() for piece in pieces)
     found = {name: _joined(name, by_variable.pop(name), codes) for name in list(by_variable)}
@@ -155,6 +156,15 @@ def _check_clocks(by_variable: Mapping[str, list[Piece]]) -> None:
             f"The clock of {name!r} is {kind}, and that of {other!r} is {other_kind}. Give plain "
             "numbers a unit with time_unit= (--time-unit), or leave one out with ignore=."
         )
+
+
+def _share_unit(variables: Collection[list[Piece]]) -> None:
+    """Put all dates or durations in one unit, so that their ticks compare."""
+    clocks: list[Any] = [piece.times for pieces in variables for piece in pieces]
+    if clocks and clocks[0].dtype.kind in "Mm":
+        unit, in_order = finest_unit(clocks), iter(clocks)
+        for pieces in variables:
+            pieces[:] = [piece._replace(times=next(in_order).as_unit(unit)) for piece in pieces]
 
 
 def _joined(name: str, pieces: list[Piece], codes: list[float]) -> ObservationSet | None:

@@ -208,4 +208,4 @@ def _as_times(name: str, times: np.ndarray, attributes: Any, options: ReadOption
     index = pd.Index(times)
     if index.dtype.kind == "M" and options.time_zone:  # CF times are UTC.
         index = index.tz_localize("UTC").tz_convert(options.time_zone)
-    return index.as_unit("ns") if index.dtype.kind in "Mm" else index.astype(np.float64)
+    return index if index.dtype.kind in "Mm" else index.astype(np.float64)

@@ -17,6 +17,7 @@ from ungrid.io.options import ReadOptions
 from ungrid.io.table import Column, Table, as_text, glimpse, is_empty, kind_of, plain, typed
 from ungrid.io.text import cast, distinct, first_of, matching
 from ungrid.io.zones import in_zone
+from ungrid.observations.clock import finest_unit
 from ungrid.observations.labels import Labels
 
 _NUMERAL = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?"
@@ -67,6 +68,10 @@ def read_times(
         times = from_numbers(table, name, times, options)
     if times.dtype.kind == "m" and kind_of(column) == "text" and style_of(column) == "time of day":
         _refuse_midnight(name, times, series)
+    if times.dtype.kind in "Mm":
+        index = pd.Index(times, copy=False)
+        if index.unit == "ns" and finest_unit([index]) != "ns":
+            times = index.as_unit("us")
     if options.time_zone is None:
         return times
     if times.dtype.kind != "M":

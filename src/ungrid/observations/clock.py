@@ -7,6 +7,7 @@ the cutoff, or plain numbers on a numeric clock.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ Ticks = NDArray[Any]
 Tick = int | float
 
 _EXACT_FLOATS = 2**53
+_MOST_NANOSECONDS = 9e18  # Just under 2**63, or 292 years.
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,17 @@ class Clock:
     def _tick(self) -> str:
         unit = self.dtype.unit if self.zone is not None else np.datetime_data(self.dtype)[0]
         return "ns" if unit == "ns" else "us"
+
+
+def finest_unit(indexes: Iterable[pd.Index]) -> str:
+    """Nanoseconds if they can hold these times and the spans between them; else microseconds."""
+    edges = [
+        float(edge) * (np.timedelta64(1, index.unit) / np.timedelta64(1, "ns"))
+        for index in indexes
+        if len(index)
+        for edge in (index.asi8.min(), index.asi8.max())
+    ]
+    return "ns" if np.ptp([0, *edges]) < _MOST_NANOSECONDS else "us"
 
 
 def _as_index(times: Any) -> pd.Index:

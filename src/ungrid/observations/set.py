@@ -85,6 +85,11 @@ class ObservationSet:
             key, ticks, values = key[present], ticks[present], values[present]
         if len(key) == 0:
             raise UngridError("The data hold no observation: every value is missing.")
+        if ticks.dtype.kind == "i" and int(ticks.max()) - int(ticks.min()) >= 2**63:
+            raise UngridError(
+                "The times span more than the 292 years that nanoseconds can count. "
+                "Convert them with .as_unit('us')."
+            )
         rows = group_rows(key, ticks, [values])
         used_samples, series_sample = np.unique(
             rows.keys // len(channels.names), return_inverse=True

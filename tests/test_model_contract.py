@@ -32,7 +32,7 @@ SMALL["boosted"] = {"trees": 30}
 IGNORES_QUERY_TIME = {"mean", "context-mean", "locf", "ewma"}
 IGNORES_CONTEXT = {"mean"}
 USES_OTHER_QUERIES = {"grafiti", "hyperimts"}
-USES_OTHER_CHANNELS = set(NEURAL) - {"apn"}
+USES_OTHER_CHANNELS = {*NEURAL, "recency-mlp"} - {"apn"}
 MAY_USE_OTHER_CHANNELS = {"kalman", "boosted"}  # If the data give them reason to.
 
 CHANNELS = ["a", "b", "c"]

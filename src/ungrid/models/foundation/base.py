@@ -4,10 +4,9 @@ import json
 import os
 import threading
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -27,6 +26,7 @@ from ungrid.models.foundation.weights import (
 )
 from ungrid.models.gridded import Gridded, GridOptions, predict_on_grid, steps_to_horizon
 from ungrid.models.protocol import Model, Training
+from ungrid.models.settings import check_count
 from ungrid.observations.durations import Duration, parse_duration
 from ungrid.ragged import rows_of
 from ungrid.tasks.batch import Batch, Prediction
@@ -256,14 +256,6 @@ def batch_cells(device: str) -> int:
 def by_step(quantiles: torch.Tensor) -> Floats:
     """A network's (rows, levels, steps) as the (rows, steps, levels) that `forecast` returns."""
     return quantiles.transpose(1, 2).cpu().double().numpy()
-
-
-def check_count(name: str, count: Any, choices: Sequence[int] | None = None) -> None:
-    """Refuse a setting that is not a positive whole number, or not among `choices`."""
-    if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
-        raise UngridError(f"{name} must be a whole number of at least 1, not {count!r}.")
-    if choices is not None and count not in choices:
-        raise UngridError(f"{name} must be one of {', '.join(map(str, choices))}, not {count}.")
 
 
 def _check_window(cells: int) -> None:

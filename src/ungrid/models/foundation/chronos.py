@@ -13,16 +13,11 @@ from transformers.utils import logging
 
 from ungrid.errors import UngridError
 from ungrid.kernels import Floats, Ints
-from ungrid.models.foundation.base import (
-    Contexts,
-    FoundationModel,
-    Limits,
-    by_step,
-    check_count,
-)
+from ungrid.models.foundation.base import Contexts, FoundationModel, Limits, by_step
 from ungrid.models.foundation.quantiles import level_weights, quantiles_of, unroll
 from ungrid.models.foundation.weights import Checkpoint
 from ungrid.models.gridded import GridOptions
+from ungrid.models.settings import check_count
 
 _MAX_AHEAD = 1024
 

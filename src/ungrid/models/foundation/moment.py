@@ -3,7 +3,6 @@
 Its forecasting head is never built: the published weights have none, so it would be random.
 """
 
-import math
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,19 +16,14 @@ from transformers import T5Config, T5EncoderModel
 
 from ungrid.errors import UngridError, unknown_name
 from ungrid.kernels import Flags, Floats, Ints
-from ungrid.models.foundation.base import (
-    EXCLUSIVE,
-    FoundationModel,
-    Limits,
-    batch_cells,
-    check_count,
-)
+from ungrid.models.foundation.base import EXCLUSIVE, FoundationModel, Limits, batch_cells
 from ungrid.models.foundation.batching import interpolated
 from ungrid.models.foundation.frames import Frames, put_in_frames
 from ungrid.models.foundation.tuning import Examples, Parameters, tune
 from ungrid.models.foundation.weights import TENSORS, Checkpoint, choose_device
 from ungrid.models.gridded import GridOptions
 from ungrid.models.protocol import Training
+from ungrid.models.settings import check_count, check_positive
 from ungrid.tasks.batch import Batch, Prediction
 from ungrid.tasks.windows import Windows
 
@@ -58,13 +52,11 @@ class Moment(FoundationModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.epochs != 0:
-            check_count("epochs", self.epochs)
+        check_count("epochs", self.epochs, least=0)
         check_count("max_series", self.max_series)
         if self.tune not in _TUNED_PARTS:
             raise unknown_name("part to tune", self.tune, _TUNED_PARTS)
-        if not isinstance(rate := self.learning_rate, int | float) or not 0 < rate < math.inf:
-            raise UngridError(f"learning_rate must be a positive number, not {rate!r}.")
+        check_positive("learning_rate", self.learning_rate)
         self.needs_validation = self.epochs > 0
         self.tuned = None if self.epochs else {}
         self._record: dict[str, Any] = {}

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from generated import irregular_frame
 from ungrid import CausalImputation, CrossModal, Forecast, Imputation, UngridError
 from ungrid.evaluation.experiment import Experiment
 from ungrid.evaluation.specs import make_model
+from ungrid.evaluation.standalone import fit_on, predict_at
 from ungrid.models.fast.kalman_filter import smooth
 
 MODELS = ["kalman", "boosted"]
@@ -107,3 +110,91 @@ def test_too_few_windows_and_a_bad_folder_are_refused(name, tmp_path):
         ungrid.evaluate(irregular_frame(samples=1), Forecast(160, 60), name)
     with pytest.raises(UngridError, match="Cannot load a"):
         type(make_model(name)).load(tmp_path)
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def forecaster(request, weather):
+    model = make_model(request.param)
+    model.fit(Experiment(weather, Forecast("3d", "12h")).training)
+    return model
+
+
+def batch_for(data, task):
+    return Experiment(ungrid.read(data), task).test.locate().batch()
+
+
+def test_channels_are_matched_by_name(weather, forecaster):
+    batch = batch_for(weather, Forecast("3d", "12h"))
+    soil, _ = batch.select(np.flatnonzero(batch.channel == 1))
+    alone = replace(soil, channels=pd.Index(["soil"]), channel=0 * soil.channel)
+    np.testing.assert_array_equal(forecaster.predict(alone).point, forecaster.predict(soil).point)
+    with pytest.raises(UngridError, match="and not on wind"):
+        forecaster.predict(replace(batch, channels=pd.Index(["air", "wind"])))
+
+
+def test_another_task_or_clock_is_refused(weather, forecaster):
+    with pytest.raises(UngridError, match="not for 'imputation'"):
+        forecaster.predict(batch_for(weather, Imputation("3d", "12h")))
+    with pytest.raises(UngridError, match="on numeric ones"):
+        forecaster.predict(batch_for(irregular_frame(), Forecast(30, 10)))
+
+
+@pytest.mark.parametrize("hours", [3, 48])
+def test_a_forecast_is_the_same_whatever_horizon_is_asked_for(weather, forecaster, hours):
+    batch = batch_for(weather, Forecast("3d", "12h"))
+    other = replace(batch, horizon=hours * 3600.0)
+    np.testing.assert_array_equal(forecaster.predict(other).point, forecaster.predict(batch).point)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_another_cross_modal_target_is_refused(weather, name):
+    model = make_model(name)
+    model.fit(Experiment(weather, CrossModal("1d", "12h", targets="soil")).training)
+    with pytest.raises(UngridError, match="to predict soil, and not air"):
+        model.predict(batch_for(weather, CrossModal("1d", "12h", targets="air")))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_channel_that_starts_after_training_is_not_drawn_towards_zero(name):
+    def forecasts(level):
+        time, task = np.arange(1000.0), Forecast(48, 12)
+        late = np.where(time > 850, level + np.cos(time / 4), np.nan)
+        data = ungrid.read(pd.DataFrame({"time": time, "early": np.sin(time / 4), "late": late}))
+        model = make_model(name)
+        if model.needs_validation:
+            fit_on(model, data, task)  # The late channel then has validation targets.
+        else:
+            model.fit(Experiment(data, task).training)
+        windows = np.array([0, 0]), np.array([840.0, 950.0])
+        queries = np.array([0, 1, 1]), np.array([1, 0, 1]), np.array([845.0, 955.0, 955.0])
+        return predict_at(model, data, task, windows, queries).point - [0, 0, level]
+
+    found = forecasts(1e5)
+    assert np.isnan(found).tolist() == [True, False, False]
+    np.testing.assert_allclose(found, forecasts(0), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("boosted(trees=0)", "trees must be a whole number of at least 1"),
+        ("boosted(leaves=1)", "leaves must be a whole number of at least 2"),
+        ("boosted(other_channels=-1)", "other_channels must be a whole number"),
+        ("boosted(learning_rate=fast)", "learning_rate must be a positive number"),
+        ("kalman(periods=daily)", "Cannot read period"),
+    ],
+)
+def test_bad_settings_are_refused_at_once(spec, message):
+    with pytest.raises(UngridError, match=message):
+        make_model(spec)
+
+
+def test_boosted_refuses_a_longer_lookback_and_no_validation(weather):
+    model, task = make_model("boosted(trees=5)"), Forecast("3d", "12h")
+    model.fit(Experiment(weather, task).training)
+    with pytest.raises(UngridError, match="a shorter lookback than it is given"):
+        model.predict(batch_for(weather, Forecast("9d", "12h")))
+    with pytest.raises(UngridError, match="needs 2 validation windows"):
+        model.fit(Experiment(weather, task, ungrid.Split("time", (0.8, 0, 0.2))).training)
+    with pytest.raises(UngridError, match="must be fitted first"):
+        model.predict(batch_for(weather, task))

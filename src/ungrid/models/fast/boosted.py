@@ -1,16 +1,19 @@
 """`boosted`: one global model of gradient-boosted trees, on features of real time."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import lightgbm
 import numpy as np
 
+from ungrid.errors import UngridError
 from ungrid.kernels import Floats
-from ungrid.models.fast.examples import draw_examples, standardised
+from ungrid.models.fast.examples import FEWEST_WINDOWS
 from ungrid.models.fast.features import features_of
 from ungrid.models.fast.fitted import FittedModel
 from ungrid.models.protocol import Training
+from ungrid.models.settings import check_count, check_positive
 from ungrid.tasks.batch import Batch, Prediction
 from ungrid.tasks.cross_modal import CrossModal
 
@@ -43,12 +46,22 @@ class Boosted(FittedModel):
         leaves: int = 15,
         other_channels: int | None = None,
     ) -> None:
+        if other_channels is not None:
+            other_channels = check_count("other_channels", other_channels, least=0)
         super().__init__(
-            trees=trees, learning_rate=learning_rate, leaves=leaves, other_channels=other_channels
+            trees=check_count("trees", trees),
+            learning_rate=check_positive("learning_rate", learning_rate),
+            leaves=check_count("leaves", leaves, least=2),
+            other_channels=other_channels,
         )
 
-    def fit(self, training: Training) -> None:
-        super().fit(training)
+    def learn(self, training: Training) -> None:
+        if len(training.validation) < FEWEST_WINDOWS <= len(training.train):
+            raise UngridError(
+                f"It needs {FEWEST_WINDOWS} validation windows to know when to stop, and has "
+                f"{len(training.validation)}. Choose a shorter horizon or stride, or a split with "
+                "a larger validation part."
+            )
         state, cut, wanted = self.state, training.train.cut, self.settings["other_channels"]
         if wanted is None:
             wanted = 32 if cut.task == CrossModal.name else 8
@@ -59,9 +72,13 @@ class Boosted(FittedModel):
         )
         parts = []
         for windows in (training.train, training.validation):
-            batch, y, weight = draw_examples(
-                windows, state["mean"], state["std"], _ROWS_DRAWN, training.seed
-            )
+            batch, y, weight = self._examples(windows, _ROWS_DRAWN, training.seed)
+            if not weight.any():
+                raise UngridError(
+                    "No validation window has a target in a channel that the training windows "
+                    "have. Choose another split."
+                )
+            state["lookback"], state["horizon"] = batch.lookback, batch.horizon
             table, base, spread = features_of(batch, state["others"])
             parts.append((table, (y - base) / spread, weight, spread))
         # Weighting by spread² makes the loss on the local scale the same as ISE.
@@ -81,23 +98,22 @@ class Boosted(FittedModel):
             ),
         }
 
-    def predict(self, batch: Batch) -> Prediction:
+    def answer(self, batch: Batch) -> Prediction:
         state = self.state
-        table, base, spread = features_of(
-            standardised(batch, state["mean"], state["std"]), state["others"].astype(np.int64)
-        )
-        channel = batch.per_query(batch.channel)
-        unit = state["std"][channel] * spread
-        point = (
-            state["mean"][channel]
-            + state["std"][channel] * base
-            + unit * _ask(state["centre"], table)
-        )
+        if batch.lookback > state["lookback"] * (1 + 1e-9):
+            raise UngridError(
+                "The model was trained for a shorter lookback than it is given. Use the task that "
+                "it was trained for, or fit it again."
+            )
+        # The trees know times as shares of these lengths, whatever is asked now.
+        batch = replace(batch, lookback=state["lookback"], horizon=state["horizon"])
+        table, base, spread = features_of(batch, state["others"].astype(np.int64))
+        point = base + spread * _ask(state["centre"], table)
         if not batch.levels:
             return Prediction(point)
-        size = unit * np.exp(_ask(state["size"], table))
+        size = spread * np.exp(_ask(state["size"], table))
         residuals = np.interp(batch.levels, _RESIDUAL_LEVELS, state["residuals"])
-        return Prediction(point, point[:, None] + size[:, None] * residuals, batch.levels)
+        return Prediction(point, point[:, None] + size[:, None] * residuals)
 
     def _grow(self, parts: list[Any], training: Training, haste: int = 1) -> str:
         """Trees, as LightGBM's text, from training's and validation's (table, answer, weight)."""

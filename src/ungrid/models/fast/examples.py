@@ -7,8 +7,8 @@ import numpy as np
 
 from ungrid.errors import UngridError, counted
 from ungrid.kernels import Floats
-from ungrid.metrics.weights import quadrature_weights
-from ungrid.ragged import spread
+from ungrid.models.learning import ise_weights
+from ungrid.ragged import reduce_segments, spread
 from ungrid.tasks.batch import Batch
 from ungrid.tasks.windows import Windows
 
@@ -23,14 +23,17 @@ class Examples(NamedTuple):
     weight: Floats
 
 
-def standardised(batch: Batch, mean: Floats, std: Floats) -> Batch:
-    """The batch with its context in units of each channel's `std` from its `mean`."""
-    if len(batch.channels) != len(mean):
-        raise UngridError(
-            f"The model was fitted on {len(mean)} channels, not {len(batch.channels)}."
-        )
-    channel = spread(batch.channel, batch.context_offsets)
-    return replace(batch, context_value=(batch.context_value - mean[channel]) / std[channel])
+def standardised(batch: Batch, mean: Floats, std: Floats) -> tuple[Batch, Floats]:
+    """The batch in units of each channel's `std` from its `mean`, and each query's origin.
+
+    A channel with no `mean` is measured from that of its context, or from NaN if it has none.
+    """
+    origin, offsets = mean[batch.channel], batch.context_offsets
+    if np.isnan(origin).any():
+        own = reduce_segments(np.add, batch.context_value, offsets, np.nan) / batch.context_sizes
+        origin = np.where(np.isnan(origin), own, origin)
+    value = (batch.context_value - spread(origin, offsets)) / spread(std[batch.channel], offsets)
+    return replace(batch, context_value=value), batch.per_query(origin)
 
 
 def draw_examples(windows: Windows, mean: Floats, std: Floats, rows: int, seed: int) -> Examples:
@@ -43,11 +46,9 @@ def draw_examples(windows: Windows, mean: Floats, std: Floats, rows: int, seed: 
     order = np.random.default_rng(seed).permutation(len(windows))
     held = np.cumsum((windows.context_sizes + windows.target_sizes)[order])
     found = windows.locate(np.sort(order[: max(np.searchsorted(held, rows), FEWEST_WINDOWS)]))
-    batch = standardised(found.batch(), mean, std)
-    channel, window = batch.per_query(batch.channel), batch.per_query(batch.window)
-    scored_channels = np.bincount(batch.window, batch.query_sizes > 0)
-    weight = quadrature_weights(
-        batch.query_offsets, np.minimum(batch.query_time / batch.horizon, 1)
-    )
-    y = (found.target_values() - mean[channel]) / std[channel]
-    return Examples(batch, y, weight / scored_channels[window])
+    batch, origin = standardised(found.batch(), mean, std)
+    channel = batch.per_query(batch.channel)
+    y = (found.target_values() - origin) / std[channel]
+    # A channel that training never showed has no scale, so its errors could swamp the rest.
+    known = ~np.isnan(mean[channel])
+    return Examples(batch, np.where(known, y, 0), ise_weights(batch) * known)

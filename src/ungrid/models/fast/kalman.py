@@ -8,11 +8,11 @@ from scipy.optimize import minimize
 from scipy.special import ndtri
 
 from ungrid.kernels import Floats, Ints
-from ungrid.models.fast.examples import Examples, draw_examples, standardised
+from ungrid.models.fast.examples import Examples
 from ungrid.models.fast.fitted import FittedModel
 from ungrid.models.fast.kalman_filter import smooth
 from ungrid.models.protocol import Training
-from ungrid.observations.durations import Duration
+from ungrid.observations.durations import Duration, parse_duration
 from ungrid.observations.grid import channel_steps
 from ungrid.observations.variables import variables_of
 from ungrid.ragged import offsets_of, take_segments
@@ -39,15 +39,15 @@ class Kalman(FittedModel):
     """
 
     def __init__(self, periods: Duration | Sequence[Duration] | None = None) -> None:
-        one = periods is not None and not isinstance(periods, list | tuple)
-        super().__init__(periods=[periods] if one else periods)
+        if periods is not None:
+            periods = list(periods) if isinstance(periods, list | tuple) else [periods]
+            for period in periods:
+                parse_duration(period, "period")
+        super().__init__(periods=periods)
 
-    def fit(self, training: Training) -> None:
-        super().fit(training)
+    def learn(self, training: Training) -> None:
         state, cut = self.state, training.train.cut
-        examples = draw_examples(
-            training.train, state["mean"], state["std"], _ROWS_DRAWN, training.seed
-        )
+        examples = self._examples(training.train, _ROWS_DRAWN, training.seed)
         state["frequencies"] = 2 * np.pi / self._periods(training, examples.batch)
         cross_modal = cut.task == CrossModal.name
         lessons = _holding_out(examples.batch) if cross_modal else examples
@@ -64,22 +64,18 @@ class Kalman(FittedModel):
         if cross_modal:
             self._fit_regression(examples, np.where(cut.is_target, 0, training.statistics.count))
 
-    def predict(self, batch: Batch) -> Prediction:
+    def answer(self, batch: Batch) -> Prediction:
         state = self.state
-        batch = standardised(batch, state["mean"], state["std"])
-        channel = batch.per_query(batch.channel)
-        if "coefficients" in state:
+        if batch.task == CrossModal.name:
+            channel = batch.per_query(batch.channel)
             mean = np.einsum("ij,ij->i", self._sources(batch), state["coefficients"][channel])
             variance = state["residual"][channel]
         else:
             mean, variance = self._smooth(batch)
-        point, std = state["mean"][channel] + state["std"][channel] * mean, state["std"][channel]
         if not batch.levels:
-            return Prediction(point)
-        spread = std * np.sqrt(np.maximum(variance, 0))
-        return Prediction(
-            point, point[:, None] + spread[:, None] * ndtri(batch.levels), batch.levels
-        )
+            return Prediction(mean)
+        spread = np.sqrt(np.maximum(variance, 0))
+        return Prediction(mean, mean[:, None] + spread[:, None] * ndtri(batch.levels))
 
     def _periods(self, training: Training, batch: Batch) -> Floats:
         if (periods := self.settings["periods"]) is not None:

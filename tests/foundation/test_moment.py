@@ -125,3 +125,20 @@ def test_tuning_that_does_harm_is_not_kept(moment, cycle):
 def test_a_model_that_is_to_be_tuned_does_not_predict_untuned(moment):
     with pytest.raises(ungrid.UngridError, match="must be fitted"):
         moment(epochs=1).predict(batch_of([regular(20, 2)], 2))
+
+
+@pytest.mark.parametrize("task", [ungrid.Forecast, Imputation])
+def test_each_month_takes_one_cell(task):
+    from ungrid.evaluation.experiment import Experiment
+    from ungrid.models.foundation.frames import put_in_frames
+    from ungrid.models.gridded import GridOptions
+
+    months = pd.Series(np.arange(480.0), pd.date_range("1980", periods=480, freq="MS"))
+    found = Experiment(ungrid.read(months), task("1500d", "365d")).test.locate()
+    ((frames, queries),) = put_in_frames(found.batch(), GridOptions(), 512, 8, 100)
+    # A network that carries the count on, one a cell, must be right about every month.
+    cells = frames.cells.values.reshape(frames.gap.shape)
+    first, unit = np.isnan(cells).argmin(axis=1)[:, None], 1 / frames.cells.scale[:, None]
+    counted = np.take_along_axis(cells, first, axis=1) + (np.arange(512) - first) * unit
+    np.testing.assert_allclose(cells[~np.isnan(cells)], counted[~np.isnan(cells)], atol=1e-9)
+    np.testing.assert_allclose(frames.read_off(counted), found.target_values()[queries], atol=1e-6)

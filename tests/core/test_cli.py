@@ -199,3 +199,13 @@ def test_an_installed_package_adds_a_model_and_a_metric_and_broken_ones_are_name
         "evaluate", vitals, *LENGTHS, "--model", "zero", "--metric", "largest"
     )
     assert report["scores"] == {"zero": {"largest": 0}}
+
+
+def test_json_holds_a_setting_that_is_not_finite(tmp_path, monkeypatch):
+    settings = {"cap": np.inf, "fill": np.float32("nan"), "order": np.int64(3)}
+    monkeypatch.setattr("ungrid.models.baselines.Locf.describe", lambda self: settings)
+    dated(irregular_frame()).to_csv(path := tmp_path / "data.csv", index=False)
+    for _ in ("run", "reused"):
+        outcome = run("evaluate", path, *LENGTHS, "--model", "locf", "--out", tmp_path, "--json")
+        shown = json.loads(outcome.stdout)["models"]["locf"]["settings"]
+        assert shown == {"cap": None, "fill": None, "order": 3}

@@ -10,11 +10,12 @@ from typing import Any
 import typer
 
 from ungrid.errors import UngridError, UngridWarning, inert
+from ungrid.evaluation.plain import json_values
 
 
 def print_json(report: dict[str, Any]) -> None:
-    """Print one JSON object."""
-    print(json.dumps(report, indent=2, allow_nan=False, default=str))
+    """Print one JSON object. A number that is not finite is null."""
+    print(json.dumps(json_values(report), indent=2))
 
 
 def handling_errors(command: Callable[..., None]) -> Callable[..., None]:

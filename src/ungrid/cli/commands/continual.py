@@ -80,7 +80,7 @@ def command(
     from ungrid.report import continual as report
     from ungrid.report.terminal import say
     from ungrid.sources import read
-    from ungrid.studies.continual import boundary_sensitivity, continual, learning, result, study
+    from ungrid.studies.continual import boundary_sensitivity, continual, learning, study
     from ungrid.tasks.forecast import Forecast
 
     # Before the data, so that a mistake is refused at once.
@@ -119,9 +119,7 @@ def command(
                 **cuts,
             )
     if bps_only and as_json:
-        print_json(
-            result.as_json({"runs": [], **sensitivity.to_dict(), "notes": sensitivity.notes})
-        )
+        print_json({"runs": [], **sensitivity.to_dict(), "notes": sensitivity.notes})
     elif bps_only:
         say(sensitivity.notes)
         report.print_sensitivity(sensitivity)

@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from ungrid.errors import UngridError
+from ungrid.evaluation.plain import json_values
 
 VERSION = 1
 _MARKER, _RECORD = "ungrid-store.json", "record.json"
@@ -165,9 +166,7 @@ def _parquet(table: pa.Table) -> pa.Buffer:
 
 
 def _json(content: Mapping[str, Any]) -> bytes:
-    text = json.dumps({"version": VERSION, **content}, default=str)
-    # JSON has no NaN or infinity.
-    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=1).encode()
+    return json.dumps(json_values({"version": VERSION, **content}), indent=1).encode()
 
 
 def _check_version(content: Any, path: Path) -> None:

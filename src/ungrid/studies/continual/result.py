@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ungrid.errors import counted, listed
 from ungrid.evaluation.failures import list_failures
+from ungrid.evaluation.plain import json_values
 from ungrid.evaluation.result import describe_counts
 from ungrid.kernels import Floats
 from ungrid.metrics import Metric
@@ -153,7 +152,7 @@ class ContinualStudy:
                 }
             )
         kept = ("failures", "windows", "counts", "setup", "notes")
-        return as_json(
+        return json_values(
             {
                 "runs": runs,
                 "order": self.order().to_dict(),
@@ -175,9 +174,3 @@ class ContinualStudy:
             scores = self.runs[0].metrics[self.metrics[0]].badness(scores)
         wide = (-scores if by == "backward_transfer" else scores).unstack(0)
         return wide.loc[scores.index.unique(1), scores.index.unique(0)]
-
-
-def as_json(report: Mapping[str, Any]) -> dict[str, Any]:
-    """The report with None for each number that is not finite."""
-    text = json.dumps(report, default=lambda n: n.item() if isinstance(n, np.generic) else str(n))
-    return json.loads(text, parse_constant=lambda _: None)

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -234,3 +235,10 @@ def test_another_study_can_keep_its_own_entries(tmp_path):
         store.put("matrices", "k", {"forgetting": np.nan}, {"m": pa.table({"x": [1.5]})})
     assert store.record("matrices", "k")["forgetting"] is None
     assert store.table("matrices", "k", "m").to_pydict() == {"x": [1.5]}
+
+
+def test_a_reused_job_repeats_what_its_model_warned_of(tmp_path, monkeypatch):
+    monkeypatch.setattr(Locf, "fit", lambda *_: warnings.warn("Take care.", UngridWarning, 1))
+    with pytest.warns(UngridWarning, match="Take care"):
+        ungrid.evaluate(SET, TASK, "locf", out=tmp_path)
+    assert "locf: Take care." in ungrid.evaluate(SET, TASK, "locf", out=tmp_path).account()

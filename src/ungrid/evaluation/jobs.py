@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -16,7 +17,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from ungrid.errors import UngridError, counted
+from ungrid.errors import UngridError, UngridWarning, counted
 from ungrid.evaluation.experiment import Experiment, Run, fill_declined, predict_windows
 from ungrid.evaluation.failures import describe_failure
 from ungrid.evaluation.meter import MemoryMeter, environment, version_of
@@ -135,6 +136,12 @@ def perform(
         trials=trials,
         environment=environment(),
     )
+
+
+def with_warnings(run: JobRun, caught: Iterable[warnings.WarningMessage]) -> JobRun:
+    """The run with each of ungrid's own warnings among those that it gave."""
+    said = (str(one.message) for one in caught if issubclass(one.category, UngridWarning))
+    return replace(run, warnings=list(dict.fromkeys(said)))
 
 
 def _select(training: Training, test: Targets, job: Job) -> tuple[Model, list[dict[str, Any]]]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
+from ungrid.errors import UngridWarning
 from ungrid.evaluation.backdrop import profile_of
 from ungrid.evaluation.experiment import Experiment
 from ungrid.evaluation.failures import describe_failure
-from ungrid.evaluation.jobs import Job, JobRun
+from ungrid.evaluation.jobs import Job, JobRun, with_warnings
 from ungrid.evaluation.specs import DEFAULT_METRICS
 from ungrid.evaluation.store.entries import JOBS, load_job, model_entry, save_job, save_task
 from ungrid.evaluation.store.folder import Store, StoreError
@@ -71,14 +73,15 @@ class Keeper:
             if self._store.has(JOBS, key):
                 return load_job(self._store, key)
             try:
-                run = work()
+                with _overheard() as caught:
+                    run = work()
             except Exception as error:
                 listed.error = describe_failure(error)
                 with self._saving():
                     self._index.save(self._store)
                 raise
             with self._saving():
-                save_job(self._store, key, self._key, self._hashed, job, run)
+                save_job(self._store, key, self._key, self._hashed, job, with_warnings(run, caught))
         return run
 
     @contextmanager
@@ -87,3 +90,16 @@ class Keeper:
             yield
         except StoreError as error:
             self.unsaved = str(error)
+
+
+@contextmanager
+def _overheard() -> Iterator[list[warnings.WarningMessage]]:
+    """Note a block's warnings, and pass them on. A job that is reused can then repeat them."""
+    caught: list[warnings.WarningMessage] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UngridWarning)
+            yield caught
+    finally:
+        for one in {str(one.message): one for one in caught}.values():
+            warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)

@@ -15,7 +15,6 @@ import time
 import warnings
 from concurrent.futures import Future
 from contextlib import redirect_stdout, suppress
-from dataclasses import replace
 from typing import Any
 
 import psutil
@@ -23,7 +22,7 @@ import psutil
 from ungrid.errors import UngridError, UngridWarning
 from ungrid.evaluation.experiment import Experiment
 from ungrid.evaluation.failures import describe_failure
-from ungrid.evaluation.jobs import Job, JobRun, perform
+from ungrid.evaluation.jobs import Job, JobRun, perform, with_warnings
 from ungrid.evaluation.meter import version_of
 from ungrid.lazy import needs_extra
 
@@ -51,8 +50,7 @@ def attempt(experiment: Experiment, job: Job) -> Outcome:
             run = perform(experiment, job)
         except (Exception, SystemExit) as error:
             return describe_failure(error)
-    said = [str(one.message) for one in caught if issubclass(one.category, UngridWarning)]
-    return replace(run, warnings=list(dict.fromkeys(said)))
+    return with_warnings(run, caught)
 
 
 class Workers:

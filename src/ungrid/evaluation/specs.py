@@ -39,13 +39,16 @@ def make_model(spec: Any, **parameters: Any) -> Model:
             return find("ecosystems", ecosystem).load()(member, **written | parameters)
         return make_model(_construct(name, find("models", name).load(), written | parameters))
     if isinstance(spec, type):
+        # An ecosystem knows what its own classes need, such as a prediction length.
+        if entry := entries("ecosystems").get(spec.__module__.partition(".")[0]):
+            return entry.load()(spec.__name__, **parameters)
         return make_model(_construct(spec.__name__, spec, parameters))
     if isinstance(spec, Model) and not parameters:
         return spec
     packages = {base.__module__.partition(".")[0] for base in type(spec).__mro__}
-    for name, entry in entries("ecosystems").items():
+    for name, known in entries("ecosystems").items():
         if name in packages:
-            return entry.load()(spec, **parameters)
+            return known.load()(spec, **parameters)
     if parameters:
         raise UngridError("Parameters go with a model's name or class, not with a finished object.")
     if hasattr(spec, "predict"):

@@ -30,7 +30,4 @@ def rolling_windows(data: ObservationSet, cut: Cut, *, expanding: bool, shared: 
 
 def folds_of(windows: Windows) -> Iterator[Windows]:
     """The windows of each turn, in order of time. A fold has at most one window of a sample."""
-    order = np.argsort(windows.turn, kind="stable")
-    for chosen in np.split(order, np.flatnonzero(np.diff(windows.turn[order])) + 1):
-        if len(chosen):
-            yield windows.take(chosen)
+    return (windows.take(chosen) for chosen in windows.by_turn() if len(chosen))

@@ -21,9 +21,8 @@ def span_and_pace(data: ObservationSet) -> tuple[float, float]:
     """The median sample's span and the median series' gap, in ticks. The gap may be NaN."""
     gaps = median_gaps(data.offsets, data.time)
     gaps = gaps[~np.isnan(gaps)]
-    return float(np.median(data.ends - data.starts)), float(np.median(gaps)) if len(
-        gaps
-    ) else np.nan
+    pace = float(np.median(gaps)) if len(gaps) else np.nan
+    return float(np.median(data.ends - data.starts)), pace
 
 
 def suggest_forecast(data: ObservationSet) -> Forecast | None:

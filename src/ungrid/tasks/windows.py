@@ -89,20 +89,21 @@ class Windows:
         """The rows of the set that the chosen windows cover."""
         return Located.find(self.data, self.cut, self.sample[chosen], self.cutoff[chosen])
 
+    def by_turn(self) -> list[Ints]:
+        """The indices of each turn's windows, in order of time."""
+        order = np.argsort(self.turn, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.turn[order])) + 1)
+
     def batches(self, size: int | None = None, *, in_turn: bool = False) -> Iterator[Ints]:
         """The windows' indices, in groups of bounded memory and at most `size` windows.
 
         A later window's context holds an earlier one's targets. With `in_turn`, a group has at
         most one window of each sample, and groups come in order of time.
         """
-        order = np.argsort(self.turn, kind="stable") if in_turn else np.arange(len(self))
-        turns = (
-            np.split(order, np.flatnonzero(np.diff(self.turn[order])) + 1) if in_turn else [order]
-        )
         rows = (
             self.context_sizes + self.target_sizes + np.diff(self.data.sample_offsets)[self.sample]
         )
-        for group in turns:
+        for group in self.by_turn() if in_turn else [np.arange(len(self))]:
             for first, last in pieces(offsets_of(rows[group]), _BATCH_ROWS):
                 step = size or max(last - first, 1)
                 for start in range(first, last, step):

@@ -100,15 +100,13 @@ def _refuse_merging(
             refuse_clashing_files(table, chosen["sample"], values, ticks, keys.series)
         return
     name = found.column
-    samples = (
-        f"sample={[*chosen['sample'], name]!r} (--sample for each)"
-        if chosen["sample"]
-        else spelled("sample", name)
-    )
-    channels = "" if chosen["channel"] else f"; if channels, {spelled('channel', name)}"
-    measured = "; if it is a measurement, list it with value= (--value)" if name in values else ""
+    role = "channel" if looks_long and keys.sample and not keys.channel else "sample"
+    mend = spelled(role, name)
+    if role == "sample" and chosen["sample"]:
+        mend = f"sample={[*chosen['sample'], name]!r} (--sample for each)"
+    other = "sample=" if role == "channel" else "value=" if name in values else "channel="
     raise UngridError(
-        f"{found.reason} If it names samples, give {samples}{channels}{measured}; to leave it out, "
+        f"{found.reason} If it names {role}s, give {mend}; else use {other} or "
         f"{spelled('ignore', name)}."
     )
 

@@ -176,3 +176,7 @@ def test_nanoseconds_over_three_centuries_are_read_as_microseconds():
     assert scores[0] == scores[1]
     with pytest.raises(UngridError, match="292 years"):
         ungrid.ObservationSet.from_columns(fine["time"], fine["y"])
+
+
+def test_september_may_have_four_letters(times):
+    assert times("4 Sept 2024", "5 September 2024") == list(pd.date_range("2024-09-04", periods=2))

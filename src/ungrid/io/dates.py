@@ -155,6 +155,7 @@ def _readings(name: str, days: pa.Array, order: str | None) -> dict[str, Any]:
     bare = pc.replace_substring_regex(
         pc.replace_substring_regex(days, noise, r"\1"), "[-/., ]+", " "
     )
+    bare = pc.replace_substring_regex(bare, r"(?i)\bsept\b", "Sep")  # As British locales write it.
     words = pc.utf8_trim_whitespace(bare).to_pandas()
 
     def read(forms: list[str], known: Any) -> Any:

@@ -181,3 +181,8 @@ def test_the_cse_papers_window_counts(data_dir, name, days, counts):
     data = ungrid.read(data_dir / "time-imm" / name / "processed")
     task = Forecast(f"{days}d", f"{days}d", stride=f"{2 * days}d")
     assert list(Experiment(data, task, Split("sample", order="name")).windows.values()) == counts
+
+
+def test_one_numbered_channel_can_be_the_target():
+    data = ObservationSet.from_columns([0, 1, 0, 1], [1, 2, 3, 4], channel=[3, 3, 7, 7])
+    assert Forecast(1, 1, targets=7).cut(data).is_target.tolist() == [False, True]

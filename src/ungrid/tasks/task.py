@@ -66,7 +66,7 @@ class WindowTask:
         if self.stride is not None:
             parse_duration(self.stride, "stride")
         if self.targets is not None:
-            names = [self.targets] if isinstance(self.targets, str) else self.targets
+            names = [self.targets] if np.isscalar(self.targets) else self.targets
             object.__setattr__(self, "targets", tuple(names))
 
     def cut(self, data: ObservationSet) -> Cut:

@@ -19,7 +19,7 @@ _SAMPLE_SECONDS = 0.005
 _PACKAGES = {"chronos": "chronos-forecasting", "sklearn": "scikit-learn"} | {
     name: name
     for name in (
-        *("ungrid", "numpy", "pandas", "numba", "scipy", "pyarrow", "duckdb"),
+        *("ungrid", "numpy", "pandas", "numba", "scipy", "pyarrow", "lightgbm"),
         *("torch", "transformers", "sktime", "darts", "gluonts", "statsmodels"),
     )
 }

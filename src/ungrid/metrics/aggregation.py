@@ -83,13 +83,14 @@ def sample_means(scores: Floats, targets: Targets) -> Floats:
     """The hierarchy's second level: each sample's mean of its cells' scores, or NaN."""
     sample, defined = targets.shared(cells).sample, ~np.isnan(scores)
     totals = np.bincount(sample, np.where(defined, scores, 0), len(targets.samples))
-    return ratio(totals, np.bincount(sample, defined, len(targets.samples)))
+    counts = np.bincount(sample, defined, len(targets.samples))
+    return ratio(totals.astype(float), counts.astype(float))
 
 
 def hierarchy_moves(scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
     """Each cell's share of the score, and how far each window moves it by its sample's mean."""
     sample, means = targets.shared(cells).sample, sample_means(scores, targets)
     scored = np.count_nonzero(~np.isnan(means))
-    share = ratio(1 / scored, np.bincount(sample, ~np.isnan(scores))[sample])
+    share = ratio(1 / scored, np.bincount(sample, ~np.isnan(scores)).astype(float)[sample])
     deviation = np.nan_to_num(means - np.nanmean(means))[targets.sample] / scored
     return share, deviation / np.bincount(targets.sample)[targets.sample]

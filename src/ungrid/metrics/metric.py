@@ -130,7 +130,7 @@ class SeriesMetric(Metric):
         scores = ratios**self.exponent
         if aggregation == "window":
             return np.where(defined, scores - scores[defined].mean(), 0) / defined.sum()
-        share, between = 1 / defined.sum(), 0
+        share, between = 1 / defined.sum(), np.zeros(len(targets.sample))
         if aggregation == "hierarchy":
             share, between = hierarchy_moves(scores, targets)
         sums, group = as_variables(sums, targets), groups_of(targets, aggregation)

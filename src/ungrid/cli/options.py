@@ -44,6 +44,10 @@ Aggregation = Annotated[
 ]
 Scale = Annotated[str, _flag("--scale", "HOW", "Scale errors: standard, minmax or none.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="For the split and for random models.")]
+Breakdowns = Annotated[
+    list[str] | None,
+    _flag("--by", "WHAT", "Break the first metric down by channel, lead or sample."),
+]
 SplitKind = Annotated[str, _flag("--split", "KIND", "auto, time, calendar or sample.", "Split")]
 Fractions = Annotated[
     str, _flag("--fractions", "A/B/C", "The shares of training, validation and test.", "Split")

@@ -16,12 +16,11 @@ from ungrid.io.options import NANOSECONDS
 from ungrid.observations.durations import format_seconds
 from ungrid.report import style
 from ungrid.report.exports import one_line
+from ungrid.report.standings import WEIGHTINGS
 
 if TYPE_CHECKING:
     from ungrid.evaluation.result import Result
     from ungrid.metrics import Targets
-
-WEIGHTINGS = ("mse", "gse", "cse", "ise")
 
 Order = Sequence[str] | None
 

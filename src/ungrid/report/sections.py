@@ -13,6 +13,7 @@ from ungrid.errors import counted, listed
 from ungrid.observations.profile import FIGURES
 from ungrid.report.exports import Cell, Grid, number_cells
 from ungrid.report.standings import (
+    WEIGHTINGS,
     by_model,
     hierarchy_grid,
     result_grid,
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from ungrid.studies.suites.results import SuiteResult
 
 _GAPS = {"relative-sampling-gap": "Sampling gap", "relative-time-gap": "Time gap"}
-_WEIGHTINGS = ("mse", "gse", "cse", "ise")
 _MOST_CHANNELS = 60
 
 
@@ -68,7 +68,7 @@ class TaskSection:
     def of(cls, result: Result, order: Sequence[str]) -> TaskSection:
         board, intervals = result.leaderboard, result.intervals()
         (name, metric), *_ = board.metrics.items()
-        weighed = result.rescore([*_WEIGHTINGS, *_GAPS]).leaderboard
+        weighed = result.rescore([*WEIGHTINGS, *_GAPS]).leaderboard
         weighted, channels = weighed.scores.reindex(result.scores.index), result.by_channel()
         winner, score = result.scores.index[0], format_number(result.scores.iloc[0, 0])
         rows = [
@@ -177,7 +177,7 @@ def profiles_grid(tasks: Sequence[TaskSection]) -> Grid:
 
 def _weightings_grid(scores: pd.DataFrame, costs: pd.DataFrame) -> Grid:
     seconds = costs["fit_seconds"] + costs["predict_seconds"]
-    columns = {name.upper(): number_cells(scores[name], scores[name]) for name in _WEIGHTINGS}
+    columns = {name.upper(): number_cells(scores[name], scores[name]) for name in WEIGHTINGS}
     columns |= {title: [Cell(_percent(x)) for x in scores[gap]] for gap, title in _GAPS.items()}
     columns["Seconds"] = [Cell(f"{x:,.3f}") for x in seconds]
     columns["MB added"] = [Cell(f"{x / 1e6:,.0f}") for x in costs["added_memory"]]

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from rich.text import Text
 
-from ungrid.errors import counted
+from ungrid.errors import counted, inert
 from ungrid.report.exports import Cell, Grid, number_cells
 from ungrid.report.terminal import format_number, print_table, say
 
 if TYPE_CHECKING:
     from ungrid.evaluation.result import Result
     from ungrid.studies.suites.results import SuiteResult
+
+WEIGHTINGS = ("mse", "gse", "cse", "ise")
 
 
 def result_grid(result: Result) -> Grid:
@@ -99,7 +101,7 @@ def print_suite(suite: SuiteResult) -> None:
 
 
 def _print(grid: Grid) -> None:
-    rows = [[Text(cell.text, "bold" if cell.best else "") for cell in row] for row in grid.rows]
+    rows = [[Text(inert(cell.text), "bold" * cell.best) for cell in row] for row in grid.rows]
     print_table(grid.header, rows)
 
 

@@ -86,7 +86,7 @@ def print_leaderboard(leaderboard: Leaderboard, beside: Mapping[str, pd.Series] 
 
 
 def print_breakdown(leaderboard: Leaderboard, by: str) -> None:
-    """The ranking metric by "channel" or by "lead", with each row's best in bold."""
+    """The ranking metric by channel, lead or sample, with each row's best in bold."""
     (name, metric), *_ = leaderboard.metrics.items()
     table, rows = leaderboard.breakdown(by), []
     for label, scores in table.iterrows():

@@ -32,12 +32,7 @@ def command(
     scale: options.Scale = "standard",
     aggregation: options.Aggregation = "window",
     seed: options.Seed = 0,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="WHAT", help="Break the first metric down by channel, lead or sample."
-        ),
-    ] = None,
+    by: options.Breakdowns = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Keep the predictions here, for `ungrid report`."),

@@ -25,7 +25,9 @@ def command(
     ] = None,
     aggregation: Annotated[
         str | None,
-        typer.Option(metavar="HOW", help="By window, by channel, or pooled. Default: the run's."),
+        typer.Option(
+            metavar="HOW", help="window, channel, hierarchy or pooled. Default: the run's."
+        ),
     ] = None,
     reference: Annotated[
         str | None, typer.Option(metavar="MODEL", help="What relative errors are divided by.")

@@ -43,12 +43,7 @@ def command(
     std: Annotated[
         float | None, typer.Option(help="The training standard deviation, for NMAE and NRMSE.")
     ] = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="WHAT", help="Break the first metric down by channel, lead or sample."
-        ),
-    ] = None,
+    by: options.Breakdowns = None,
     aggregation: options.Aggregation = "window",
     as_json: options.AsJson = False,
 ) -> None:

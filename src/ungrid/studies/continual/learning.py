@@ -11,6 +11,7 @@ import numpy as np
 from ungrid.evaluation.experiment import predict_windows
 from ungrid.evaluation.jobs import Job
 from ungrid.evaluation.points import PointsKept
+from ungrid.evaluation.standalone import has_fit
 from ungrid.kernels import Floats
 from ungrid.models.protocol import Model
 from ungrid.progress import working_on
@@ -83,7 +84,7 @@ def _refitted(tasks: Tasks, job: Job, method: Method) -> Floats:
     with working_on("Refitting", len(tasks)) as advance:
         for index in range(len(tasks)):
             model = job.make()
-            if stages and getattr(model.fit, "__func__", None) is Model.fit:
+            if stages and not has_fit(model):
                 stages.append(stages[0])  # It learns nothing.
             else:
                 model.fit(tasks.training(method.lessons(index), job.seed))

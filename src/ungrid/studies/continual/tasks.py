@@ -70,8 +70,8 @@ class Tasks:
     def targets(self) -> list[Targets]:
         """Their truth."""
         statistics = self.statistics
-        std = np.where(statistics.constant, 0, statistics.std)
-        return [Targets.of(test, statistics.divisor(self._scale), std) for test in self.tests]
+        scale, std = statistics.divisor(self._scale), statistics.std.copy()
+        return [Targets.of(test, scale, std) for test in self.tests]
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -226,7 +226,7 @@ def test_z_scoring_by_sample_is_explicit_and_labelled(bench):
         ({"tasks": "{lookback = 40}"}, "in tasks #1: A forecast task needs horizon"),
         ({"tasks": "{lookback = 40, horizon = 1, strde = 2}"}, "Did you mean 'stride'"),
         ({"tasks": '{lookback = "3 months", horizon = 1}'}, "Cannot read lookback"),
-        ({"tasks": "{lookback = 4, horizon = 1, targets = 3}"}, "in tasks #1"),
+        ({"tasks": "{lookback = 4, horizon = 1, targets = 2024-01-01}"}, "in tasks #1"),
         ({"tasks": '{kind = "dream"}'}, "Unknown task 'dream'"),
         ({"tasks": ""}, "has no task"),
         ({"datasets": "aa"}, "'a' is listed twice"),

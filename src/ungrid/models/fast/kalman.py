@@ -40,7 +40,9 @@ class Kalman(FittedModel):
 
     def __init__(self, periods: Duration | Sequence[Duration] | None = None) -> None:
         if periods is not None:
-            periods = list(periods) if isinstance(periods, list | tuple) else [periods]
+            if isinstance(periods, str) or not isinstance(periods, Sequence):
+                periods = [periods]
+            periods = list(periods)
             for period in periods:
                 parse_duration(period, "period")
         super().__init__(periods=periods)

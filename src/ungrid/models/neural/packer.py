@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import torch
 
-from ungrid.errors import UngridError, listed
+from ungrid.errors import UngridError
 from ungrid.kernels import Floats, Ints
-from ungrid.metrics.weights import quadrature_weights
+from ungrid.models.learning import ise_weights, match_channels
 from ungrid.models.neural.groups import Groups
 from ungrid.models.neural.packed import Example, Packed, Points, Shape
 from ungrid.ragged import reduce_segments, rows_of, spread, take_segments
@@ -62,7 +61,7 @@ class Packer:
 
     def including(self, windows: Windows, statistics: ChannelStatistics) -> Packer:
         """This packer, with the channels that these training windows show for the first time."""
-        own = self._own_channels(windows.data.channels)
+        own = match_channels(self.channels, windows.data.channels)
         mean, divisor, predicts = list(self.mean), list(self.divisor), np.array(self.predicts)
         for channel, level, size in zip(own, statistics.mean, statistics.divisor(), strict=True):
             if mean[channel] is None and np.isfinite(level):
@@ -89,7 +88,7 @@ class Packer:
         Windows with no context are left out. `least_rows` is what a window costs however small.
         """
         self._check(batch)
-        channel = self._own_channels(batch.channels)[batch.channel]
+        channel = match_channels(self.channels, batch.channels)[batch.channel]
         mean, divisor = self._scales(channel)
         context_sizes = batch.context_sizes * np.isfinite(mean)
         query_sizes = batch.query_sizes * np.array(self.predicts)[channel]
@@ -130,28 +129,17 @@ class Packer:
             batch = found.batch()
             mean, divisor = self.query_scales(batch)
             target = (found.target_values() - mean) / divisor
-            weight = _ise_weights(batch) if loss == "ise" else np.ones(len(target))
+            weight = ise_weights(batch) if loss == "ise" else np.ones(len(target))
             for packed, rows in self.pack(batch, device, least_rows):
                 yield Example(packed, _single(target[rows], device), _single(weight[rows], device))
 
     def query_scales(self, batch: Batch) -> tuple[Floats, Floats]:
         """The mean and the divisor of each query's channel."""
-        mean, divisor = self._scales(self._own_channels(batch.channels)[batch.channel])
+        mean, divisor = self._scales(match_channels(self.channels, batch.channels)[batch.channel])
         return batch.per_query(mean), batch.per_query(divisor)
 
     def _scales(self, channel: Ints) -> tuple[Floats, Floats]:
         return np.array(self.mean, np.float64)[channel], np.array(self.divisor)[channel]
-
-    def _own_channels(self, names: pd.Index) -> Ints:
-        """Channels are matched by name, so a saved model serves data that lack some of them."""
-        own = {name: index for index, name in enumerate(self.channels)}
-        given = [str(name) for name in names.tolist()]
-        if unknown := [name for name in given if name not in own]:
-            raise UngridError(
-                f"The model was trained on the channels {listed(self.channels)}, and not on "
-                f"{listed(unknown)}. Leave those out, or fit it again."
-            )
-        return np.array([own[name] for name in given], np.int64)
 
     def _check(self, batch: Batch) -> None:
         unit = _unit(batch.clock.kind)
@@ -180,10 +168,3 @@ def _parts(rows: Ints) -> Iterator[Ints]:
         stop = start + max(_PACKED_ROWS // int(rows[order[start]]), 1)
         yield order[start:stop]
         start = stop
-
-
-def _ise_weights(batch: Batch) -> Floats:
-    """Each window's weights add up to 1, and its channels share that equally."""
-    shares = quadrature_weights(batch.query_offsets, batch.query_time / batch.horizon)
-    channels = np.bincount(batch.window, batch.query_sizes > 0)
-    return shares / batch.per_query(channels[batch.window])

@@ -1,15 +1,14 @@
 """The trainer's settings, and the checks on what users write for them and for a network."""
 
 import inspect
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
 from typing import Any
 
 import torch
 
 from ungrid.errors import UngridError, unknown_name
+from ungrid.models.settings import check_count, check_positive, check_share
 
 _LOSSES = ("mse", "ise")
 
@@ -73,16 +72,9 @@ def head_size(hidden: int, heads: int) -> int:
 
 def _number(name: str, value: Any, default: float | None) -> Any:
     """`value` as a plain number of the same kind as its default."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if not isinstance(default, float):
-        wanted, is_valid = "a whole number from 1", isinstance(value, Integral) and int(value) >= 1
-    elif name in ("dropout", "weight_decay"):
-        wanted, is_valid = "at least 0 and under 1", is_number and 0 <= value < 1
-    else:
-        wanted, is_valid = "a positive number", is_number and value > 0
-    if not (is_number and is_valid):
-        raise UngridError(f"The setting {name} must be {wanted}, not {value!r}.")
-    return float(value) if isinstance(default, float) else int(value)
+        return check_count(name, value)
+    return (check_share if name in ("dropout", "weight_decay") else check_positive)(name, value)
 
 
 def _device(device: object) -> str:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import ungrid
 from generated import dated, irregular_frame
 from ungrid import Forecast, Result, Split, UngridError, UngridWarning
+from ungrid.evaluation.jobs import Job
 from ungrid.evaluation.store.folder import VERSION, Store
 from ungrid.evaluation.store.keys import data_hash
 from ungrid.models.baselines import Locf
@@ -242,3 +243,12 @@ def test_a_reused_job_repeats_what_its_model_warned_of(tmp_path, monkeypatch):
     with pytest.warns(UngridWarning, match="Take care"):
         ungrid.evaluate(SET, TASK, "locf", out=tmp_path)
     assert "locf: Take care." in ungrid.evaluate(SET, TASK, "locf", out=tmp_path).account()
+
+
+def test_weights_that_are_written_again_are_another_job(tmp_path):
+    job = Job("tuned", "chronos-bolt", 0, parameters={"weights": str(tmp_path)})
+    (tmp_path / "model.safetensors").write_bytes(b"old")
+    first = job.key("task")
+    assert job.key("task") == first
+    (tmp_path / "model.safetensors").write_bytes(b"newer")
+    assert job.key("task") != first

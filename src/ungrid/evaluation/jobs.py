@@ -92,10 +92,13 @@ class Job:
         if self.spec is None:
             return {"model": None, "levels": self.levels}
         name, written = parse_spec(self.spec)
+        parameters = {**written, **self.parameters}
+        files = _files_of(parameters.get("weights"), *self.grid.get("weights", ()))
         return {
             "model": name if ":" in name else find("models", name).name,
             "code": _code_of(name),
-            "parameters": {**written, **self.parameters},
+            "parameters": parameters,
+            **({"files": files} if files else {}),
             "levels": self.levels,
             **({"grid": self.grid, "select_by": self.select_by} if self.grid else {}),
         }
@@ -183,6 +186,13 @@ def _select(training: Training, test: Targets, job: Job) -> tuple[Model, list[di
         raise UngridError(f"No point of the grid could be scored. The first: {cause}")
     best[2]["chosen"] = True
     return best[1], trials
+
+
+def _files_of(*weights: object) -> list[tuple[str, int, int]]:
+    """What changes when weights in a local folder are written again."""
+    folders = (Path(name).expanduser() for name in weights if isinstance(name, str))
+    files = sorted(file for folder in folders if folder.is_dir() for file in folder.iterdir())
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 @cache

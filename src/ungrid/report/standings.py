@@ -101,7 +101,7 @@ def print_suite(suite: SuiteResult) -> None:
 
 
 def _print(grid: Grid) -> None:
-    rows = [[Text(inert(cell.text), "bold" * cell.best) for cell in row] for row in grid.rows]
+    rows = [[Text(inert(c.text), "bold" if c.best else "") for c in row] for row in grid.rows]
     print_table(grid.header, rows)
 
 

@@ -49,6 +49,7 @@ nav:
       - evaluating.md
       - tasks.md
       - limits.md
+      - speed.md
   - Data:
       - reading.md
       - native-data.md

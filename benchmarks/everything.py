@@ -82,6 +82,7 @@ def write_suite(folder, frame):
 def python_cases(samples, folder):
     import polars as pl
     from dtaidistance import dtw
+    from reading import job_with_polars
     from utilsforecast import losses
     from utilsforecast.evaluation import evaluate
 
@@ -90,13 +91,14 @@ def python_cases(samples, folder):
     from ungrid.studies.suites import run_suite
 
     frame, csv = observations(samples), folder / "data.csv"
-    pl.from_pandas(frame).write_csv(csv)
-    data, keys = ungrid.read(frame), ["sample", "channel", "time"]
+    named = frame.rename(columns={"sample": "patient", "channel": "variable"})
+    pl.from_pandas(named).write_csv(csv, datetime_format="%F %T")
+    data = ungrid.read(frame)
     yield Case(
         "read a CSV",
         lambda: ungrid.read(csv),
         "polars",
-        lambda: pl.read_csv(csv, try_parse_dates=True).group_by(keys).mean().sort(keys),
+        lambda: job_with_polars(csv),
     )
     yield Case(
         "evaluate `locf` from a frame",
